@@ -1,3 +1,41 @@
-"""Explicit ReLU networks for the proofs of Oko, Akiyama and Suzuki (2023)."""
+"""Explicit ReLU networks for the proofs of Oko, Akiyama and Suzuki (2023).
+
+Names load on first use, so that importing the package, and the command's help, do not wait for numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import paper, reference, verify  # noqa: F401
+    from .diffusion.schedule import Schedule  # noqa: F401
+    from .engine.limits import TooCostly, limits  # noqa: F401
+    from .network.calculus import add, compose, identity, parallel  # noqa: F401
+    from .network.core import Network, load  # noqa: F401
+    from .network.size import Size  # noqa: F401
 
 __version__ = "0.1.0"
+
+_PACKAGES = ("paper", "reference", "verify")
+_MODULES = {
+    "diffusion.schedule": ("Schedule",),
+    "engine.limits": ("TooCostly", "limits"),
+    "network.calculus": ("add", "compose", "identity", "parallel"),
+    "network.core": ("Network", "load"),
+    "network.size": ("Size",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = [*_PACKAGES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

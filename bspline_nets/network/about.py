@@ -1,0 +1,24 @@
+"""What a construction promises about its network."""
+
+from typing import Any, NamedTuple
+
+DEFAULT_TOLERANCE = 1e-9
+
+
+class About(NamedTuple):
+    """Kept by `Network.save`, and dropped by the calculus, whose results promise nothing.
+
+    Attributes
+    ----------
+    name, parameters
+        The function that built the network, and its arguments.
+    tolerance
+        How close a call of the network is to the exact value of its weights.
+    domain
+        For each input, the interval on which the construction's bound holds.
+    """
+
+    name: str = ""
+    parameters: dict[str, Any] = {}  # noqa: RUF012  # never changed
+    tolerance: float = DEFAULT_TOLERANCE
+    domain: tuple[tuple[float, float], ...] = ()
