@@ -1,0 +1,169 @@
+"""Lemma B.1: m_t and sigma_t, from Taylor polynomials on overlapping pieces."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import gmpy2
+from gmpy2 import mpq
+
+from ..diffusion.schedule import Schedule
+from ..network import graph
+from ..network.core import Network
+from ..network.graph import Node, log2
+from ..statements import Scale, ScheduleLike
+from .constants import Constants, ample_bits, ceil_log2, check_count, irrational, is_printed, round_up
+from .f4_clip import phi_clip
+from .f5_switch import falling, rising
+from .f6_product import phi_mult, phi_polynomial
+from .f10_gaussian import exponential_terms
+
+MOST_PIECES = 20_000
+
+
+def mean_scale(eps: float, schedule: ScheduleLike = None, constants: Constants = "least") -> Network:
+    """m_t = exp(-integral of beta), to within eps for every t in [0, schedule.t_max] (Lemma B.1).
+
+    Size: L = O(log^2 1/eps), W = O(log^3 1/eps), S = O(log^4 1/eps), as at the end of the proof. B is 2^k for
+    Taylor order k, not the printed O(log 1/eps).
+
+    Examples
+    --------
+    >>> mean_scale(1e-4)([[1.0]]).round(3)
+    array([[0.368]])
+    """
+    statement = Scale(eps, schedule, noise=False)
+    times = mpq(0), statement.schedule.t_max
+    phi = phi_m(statement.schedule, *times, mpq(statement.eps), is_printed(constants))
+    return statement.network("paper.mean_scale", phi, constants=constants)
+
+
+def noise_scale(eps: float, schedule: ScheduleLike = None, constants: Constants = "least") -> Network:
+    """sigma_t = sqrt(1 - m_t^2), to within eps for every t in [eps, schedule.t_max] (Lemma B.1).
+
+    Its size has the orders of `mean_scale`.
+
+    Examples
+    --------
+    >>> noise_scale(1e-3)([[1.0]]).round(2)
+    array([[0.93]])
+    """
+    statement = Scale(eps, schedule, noise=True)
+    times = mpq(0), statement.t_min, statement.schedule.t_max
+    phi = phi_sigma(statement.schedule, *times, mpq(statement.eps), is_printed(constants))
+    return statement.network("paper.noise_scale", phi, constants=constants)
+
+
+def phi_m(schedule: Schedule, origin: mpq, t_max: float, eps: mpq, printed: bool, rate: int = 1) -> Node:
+    """``exp(-rate * integral of beta over [origin, t])`` for t in [origin, t_max]."""
+    # The tail, the integral, the exponential and the switches get about eps / 4 each.
+    A = _last_time(schedule, origin, t_max, -log2(eps / 4) * math.log(2) / rate, printed)
+    knots, orders = _taylor_pieces(schedule, origin, A, eps / (10 * rate), printed)
+    bits = ample_bits(eps)
+    before = schedule.exact_integral(origin, bits)
+    pieces = []
+    for s, order, end in zip(knots, orders, knots[2:], strict=False):
+        span = min(end, A) - s
+        series = schedule.taylor(s, order, bits + order * max(0, ceil_log2(span)))
+        integrated = [mpq(0), *(rate * c / (i + 1) for i, c in enumerate(series))]
+        integral = phi_polynomial(integrated, round_up(span), eps / 10, printed)
+        m_s = irrational(partial(gmpy2.exp, rate * (before - schedule.exact_integral(s, bits))), eps)
+        reach = round_up(rate * span * schedule.bounds(s, s + span)[1])
+        exponential = _phi_exp(reach, eps / 4 if printed else min(eps / 4 / m_s, mpq(1, 8)), printed)
+        pieces.append(graph.chain(graph.linear((1,), -s), integral, exponential, graph.linear((m_s,))))
+    return graph.chain(phi_clip(origin, A), _blend(knots, pieces, eps / 4, printed))
+
+
+def phi_sigma(schedule: Schedule, origin: mpq, t_min: float, t_max: float, eps: mpq, printed: bool) -> Node:
+    """``sqrt(1 - phi_m^2)`` for t in [t_min, t_max]."""
+    first = min(mpq(t_min), origin + eps) if printed else mpq(t_min)
+    exponent = 2 * (first - origin) * schedule.bounds(origin, first)[0]
+    octaves = ceil_log2(1 + 1 / exponent)  # sigma^2 >= exponent / (1 + exponent) >= 2**-octaves
+    # An error e in sigma^2 costs sqrt(e), and also no more than e / sigma.
+    accuracy = eps**2 / 4 if printed else max(eps**2 / 4, eps / 2 ** ((octaves + 3) // 2))
+    m_squared = phi_m(schedule, origin, t_max, accuracy, printed, rate=2)
+    return graph.chain(m_squared, graph.linear((-1,), 1), _phi_sqrt(octaves, eps / 2, printed))
+
+
+def _last_time(schedule: Schedule, origin: mpq, t_max: float, level: float, printed: bool) -> mpq:
+    """The proof's A: a time by which the integral from the origin has reached the level, or else t_max."""
+    before = float(schedule.integral(float(origin)))
+    if t_max < math.inf and float(schedule.integral(t_max)) <= before + level * 1.001:
+        return mpq(t_max)
+    A = mpq(schedule.time_at(before + level * 1.001))
+    if printed:
+        A = origin + mpq(level) / schedule.bounds(origin, A)[0]
+    return A if t_max > A else mpq(t_max)
+
+
+def _taylor_pieces(
+    schedule: Schedule, origin: mpq, A: mpq, eps: mpq, printed: bool
+) -> tuple[list[mpq], list[int]]:
+    """Knots, and how many Taylor terms of beta give its integral on [knots[s], knots[s + 2]].
+
+    The proof's unit steps assume derivatives of at most 1; a step is halved until its remainder is small.
+    """
+    step = mpq(1) if printed else mpq(2) ** max(0, -ceil_log2(schedule.bounds(origin, A)[1]))
+    check_count(float((A - origin) / step), MOST_PIECES, "pieces of time")
+    knots = [origin + s * step for s in range(int(math.ceil((A - origin) / step)) + 2)]  # noqa: RUF046
+    orders: list[int] = []
+    while knots[s := len(orders)] < A:
+        order = _order(schedule, knots[s], min(knots[s + 2], A), eps)
+        if order:
+            orders.append(max(order, 5) if printed else order)
+            continue
+        longer = s + (knots[s + 2] - knots[s + 1] >= knots[s + 1] - knots[s])
+        knots.insert(longer + 1, (knots[longer] + knots[longer + 1]) / 2)
+        check_count(len(knots), MOST_PIECES, "pieces of time")
+    return knots, orders
+
+
+def _order(schedule: Schedule, lo: mpq, hi: mpq, eps: mpq) -> int | None:
+    """The least order that will do, unless the piece is too long for the series of beta or of exp."""
+    if (hi - lo) * schedule.bounds(lo, hi)[1] > 4:
+        return None
+    target = log2(eps)
+    for most in (8, 8 + math.ceil(-target)):
+        for order, remainder in enumerate(schedule.integral_remainders(lo, hi, most)):
+            if order and remainder <= target:
+                return order
+    return None
+
+
+def _phi_exp(reach: mpq, eps: mpq, printed: bool) -> Node:
+    """exp(-z) on [0, reach]."""
+    coefficients = [mpq(1)]
+    for i in range(1, max(2, exponential_terms(max(reach, mpq(1, 4)), eps / 2))):
+        coefficients.append(coefficients[-1] / -i)
+    return phi_polynomial(coefficients, reach, eps / 2, printed)
+
+
+def _phi_sqrt(octaves: int, eps: mpq, printed: bool) -> Node:
+    """sqrt(x) on [2**-octaves, 1]: on each [a, 4a], sqrt(2.5 a) sqrt(1 + w) with |w| <= 0.6."""
+    check_count(octaves, MOST_PIECES, "pieces in a square root")
+    reach = mpq(3, 5)
+    coefficients, tail = [mpq(1)], reach / (1 - reach)
+    while abs(coefficients[-1]) * tail > eps / 4:  # the coefficients shrink, so this bounds the remainder
+        n = len(coefficients)
+        coefficients.append(coefficients[-1] * (mpq(3, 2) - n) / n)
+        tail *= reach
+    root = phi_polynomial(coefficients, round_up(reach), eps / 5, printed)  # scaled by at most sqrt(1.25)
+    knots = [mpq(2) ** (s - octaves) for s in range(octaves + 2)]
+    centres = [a * 5 / 2 for a in knots[:octaves]]
+    scales = [irrational(partial(gmpy2.sqrt, centre), eps) for centre in centres]
+    pieces = [
+        graph.chain(graph.linear((1 / centre,), -1), root, graph.linear((scale,)))
+        for centre, scale in zip(centres, scales, strict=True)
+    ]
+    return graph.chain(phi_clip(knots[0], 1), _blend(knots, pieces, eps * 2 / 5, printed))
+
+
+def _blend(knots: Sequence[mpq], pieces: Sequence[Node], eps: mpq, printed: bool) -> Node:
+    """Join pieces with values in [0, 1], piece s being valid on [knots[s], knots[s + 2]]."""
+    each = eps / (len(pieces) if printed else 2)  # a zero weight gives exactly zero, so two products count
+    terms = []
+    for s, piece in enumerate(pieces):
+        weights = [falling(knots[s + 1], knots[s + 2])] + ([rising(knots[s], knots[s + 1])] if s else [])
+        ones = [1] * (len(weights) + 1)
+        terms.append(graph.chain(graph.parallel([*weights, piece]), phi_mult(ones, ones, each, printed)))
+    return graph.weighted_sum(terms, [1] * len(terms))

@@ -1,0 +1,99 @@
+"""Lemma B.2: one truncated power under the Gaussian kernel, term by term as in (37)."""
+
+import math
+
+from gmpy2 import mpq
+
+from ..network import graph
+from ..network.core import Network
+from ..network.graph import Node
+from ..network.layer import Number
+from ..network.sharing import shared
+from ..statements import DiffusedPower, ScheduleLike
+from .b2_budget import MARGIN, Budget, lower_bounds
+from .constants import Constants, is_printed, round_up
+from .f4_clip import phi_clip
+from .f6_product import phi_mult, phi_power
+from .f7_reciprocal import phi_inverse_power, phi_rec
+
+
+def diffused_power(
+    k: int,
+    j: int,
+    lo: float,
+    hi: float,
+    l: int,
+    C: float,
+    eps: float,
+    t_min: float,
+    t_max: float,
+    schedule: ScheduleLike = None,
+    constants: Constants = "least",
+) -> Network:
+    """Integral (36) and its derivative's counterpart, from the inputs (x, sigma_t, m_t) (Lemma B.2).
+
+    The first output is the integral of ``(2^k y - j)^l N(x; m y, sigma^2)`` over ``lo <= 2^k y <= hi``. The
+    second has the further factor ``(x - m y) / sigma``. Both are within eps for ``|x| <= C`` and t in
+    [t_min, t_max], and bounded for all inputs. Size: L = O(log^4 1/eps), W = O(log^6 1/eps),
+    S = O(log^8 1/eps).
+
+    Examples
+    --------
+    >>> net = diffused_power(k=2, j=0, lo=0, hi=3, l=2, C=1, eps=1e-3, t_min=0.01, t_max=1)
+    >>> net([[0.3, math.sqrt(1 - math.exp(-0.2)), math.exp(-0.1)]]).round(2)
+    array([[ 1.8 , -0.82]])
+    """
+    given = DiffusedPower(k, j, lo, hi, l, C, eps, t_min, t_max, schedule)
+    half, reach = mpq(given.eps) / 2, mpq(max(abs(given.j), abs(given.hi))) / 2**given.k
+    least = lower_bounds(given.schedule, 0, given.t_min, given.t_max)
+    truncation = half / (given.l + 1) ** given.l
+    budget = Budget(given.k, given.l, mpq(given.C), reach, half, truncation, *least, is_printed(constants))
+    phi = graph.parallel(phi_dif(budget, given.j, given.lo, given.hi, derivative) for derivative in (0, 1))
+    return given.network("paper.diffused_power", phi, constants=constants)
+
+
+def phi_dif(budget: Budget, j: int, lo: Number, hi: Number, derivative: int) -> Node:
+    """phi_dif,1 or phi_dif,2 on (x, sigma, m). Only the first layer depends on j and the limits."""
+    scale = 2**budget.k
+    forms = [(1, -mpq(hi) / scale), (1, -mpq(lo) / scale), (-scale, j)]  # of (x, m)
+    keep = graph.identity(1, 1)
+    first = graph.parallel([*map(graph.linear, forms), keep, keep], [(0, 2)] * 3 + [(1,), (2,)], 3)
+    return graph.chain(first, _series(budget, derivative))
+
+
+@shared
+def _series(budget: Budget, derivative: int) -> Node:
+    """(37) on the inputs (x - m 2^-k hi, x - m 2^-k lo, j m - 2^k x, sigma, m)."""
+    k, l, A, printed = budget.k, budget.l, budget.A, budget.printed
+    top = 1 + MARGIN
+    u = _limit(budget)
+    f6 = phi_inverse_power(budget.m_lo, top, l + 1, budget.shared_error(budget.inverse_m), printed)
+
+    f3 = {}
+    for n in range(1 + derivative, l + 2 * len(budget.taylor) + derivative):
+        power = graph.chain(u, phi_power(n, A, budget.term_error(A**n, n - 1), printed))  # f1 and f2
+        f3[n] = graph.chain(graph.parallel([power, power], [(0, 2), (1, 2)], 3), graph.linear((1, -1)))
+
+    terms, coefficients = [], []
+    for lp in range(l + 1):  # l'
+        reach_4, reach_5 = (2**k * budget.distance) ** (l - lp), top**lp
+        f4 = phi_power(l - lp, 2**k * budget.distance, budget.shared_error(reach_4), printed)
+        f5 = phi_power(lp, top, budget.shared_error(reach_5), printed)
+        for s, taylor in enumerate(budget.taylor):
+            n = lp + 2 * s + 1 + derivative
+            bounds = [round_up(2 * A**n), reach_4, reach_5, budget.inverse_m]
+            factors = graph.parallel([f3[n], f4, f5, f6], [(0, 1, 3), (2,), (3,), (4,)], 5)
+            f7 = phi_mult([1] * 4, bounds, budget.term_error(math.prod(bounds), 3), printed)
+            terms.append(graph.chain(factors, f7))
+            coefficients.append(-((-1) ** l) * math.comb(l, lp) * 2 ** (k * lp) * taylor / n)
+    return graph.chain(graph.weighted_sum(terms, coefficients), phi_clip(-budget.bound, budget.bound))
+
+
+def _limit(budget: Budget) -> Node:
+    """A limit of integration in standard deviations, clip((x - m y) / sigma; -A, A), on (x - m y, sigma)."""
+    error, printed = budget.shared_error(mpq(1)), budget.printed
+    inverse = phi_rec(budget.sigma_lo, 1 + MARGIN, error if printed else error / budget.distance, printed)
+    quotient = phi_mult([1, 1], [budget.distance, round_up(1 / budget.sigma_lo)], error, printed)
+    return graph.chain(
+        graph.side_by_side([graph.identity(1, 1), inverse]), quotient, phi_clip(-budget.A, budget.A)
+    )

@@ -1,0 +1,53 @@
+"""The two readings of the proofs' constants, and exact arithmetic for error budgets."""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import gmpy2
+from gmpy2 import mpfr, mpq
+
+from ..engine.limits import TooCostly
+from ..engine.weights import split_exponent
+from ..network.graph import log2
+
+Constants = Literal["least", "printed"]
+
+
+def is_printed(constants: Constants) -> bool:
+    if constants not in ("least", "printed"):
+        raise ValueError(f'constants must be "least" or "printed", but it is {constants!r}')
+    return constants == "printed"
+
+
+def ceil_log2(value: mpq) -> int:
+    mantissa, exponent = split_exponent(mpq(value))
+    return exponent - (2 * mantissa == 1)
+
+
+def round_up(value: float | mpq) -> mpq:
+    """A slightly larger number with a short binary expansion, which keeps exact powers of it cheap."""
+    mantissa, exponent = split_exponent(mpq(value))
+    return int(math.ceil(64 * mantissa)) * mpq(2) ** (exponent - 6)  # noqa: RUF046
+
+
+def round_down(value: float | mpq) -> mpq:
+    return -round_up(-value)
+
+
+def ample_bits(tolerance: mpq) -> int:
+    """Enough bits that rounding a weight to them is far inside every budget's slack."""
+    return 64 * (2 + max(0, math.ceil(-log2(tolerance))) // 64)
+
+
+def irrational(formula: Callable[[], mpfr], tolerance: mpq) -> mpq:
+    with gmpy2.context(precision=ample_bits(tolerance)):
+        return mpq(formula())
+
+
+def check_count(count: float, most: int, what: str) -> None:
+    if count > most:
+        raise TooCostly(
+            f"this network needs about {count:.3g} {what}, past the limit of {most}; "
+            'ask for a larger eps, a shorter time range or constants="least"'
+        )

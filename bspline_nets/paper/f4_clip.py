@@ -1,0 +1,41 @@
+"""Lemma F.4: clipping."""
+
+from gmpy2 import mpq
+from numpy.typing import ArrayLike
+
+from ..network import graph
+from ..network.core import Network
+from ..network.graph import Node
+from ..network.layer import Layer, Number
+from ..network.sharing import shared
+from ..statements import Clip
+from .constants import Constants, is_printed
+
+
+def clip(a: ArrayLike, b: ArrayLike, constants: Constants = "least") -> Network:
+    """Clip each coordinate to ``[a, b]``, exactly (Lemma F.4).
+
+    Computes ``relu(x - a) - relu(x - b) + a``. Size: L = 2, W = 2d, S <= 7d.
+    B is ``max(1, |a|, |b|)``; the paper omits the 1. Both readings of ``constants`` agree.
+
+    Examples
+    --------
+    >>> clip(-1, 2)([[5.0]])
+    array([[2.]])
+    """
+    is_printed(constants)
+    statement = Clip(a, b)
+    return statement.network(
+        "paper.clip", graph.side_by_side([phi_clip(*ends) for ends in statement.domain()])
+    )
+
+
+def hinges(a: Number, b: Number) -> Layer:
+    return Layer.from_rows(1, [{0: 1}, {0: 1}], [-a, -b])
+
+
+@shared
+def phi_clip(a: Number, b: Number, divisor: Number = 1) -> Node:
+    """``clip(x; a, b) / divisor``."""
+    scale = 1 / mpq(divisor)
+    return graph.leaf(hinges(a, b), Layer.from_rows(2, [{0: scale, 1: -scale}], [mpq(a) * scale]))
