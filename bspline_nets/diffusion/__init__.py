@@ -1,0 +1,1 @@
+"""The forward process and its densities. Nothing here knows about networks."""

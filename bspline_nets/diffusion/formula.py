@@ -1,0 +1,288 @@
+"""Formulas typed by users: read as mathematics, never run as code."""
+
+import ast
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from decimal import Decimal, InvalidOperation
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike, NDArray
+from sympy.core.function import AppliedUndef
+
+# SymPy computes with exact numbers as it builds an expression, so sizes are checked before each step.
+_MAX_LENGTH = 2000
+_MAX_DEPTH = 60
+_MAX_CALL_DEPTH = 10
+_MAX_EXPONENT = 1000
+_MAX_DECADES = 308
+_MAX_BITS = 10_000
+
+_CONSTANTS = {"pi": sympy.pi, "e": sympy.E}
+# What users type, and SymPy's name for it.
+_FUNCTIONS = {
+    name: name for name in ("sin", "cos", "tan", "exp", "log", "sqrt", "sinh", "cosh", "tanh", "atan", "erf")
+} | {"ln": "log", "abs": "Abs", "sign": "sign", "step": "Heaviside", "min": "Min", "max": "Max"}
+# The sign of (left - right) where the comparison holds, and its value at a tie.
+_COMPARISONS = {ast.Gt: (1, 0), ast.GtE: (1, 1), ast.Lt: (-1, 0), ast.LtE: (-1, 1)}
+_TOO_LARGE = "a number in it is too large, too small or too long; stay between 1e-308 and 1e308"
+_TOO_DEEP = "it is nested too deeply; write it with fewer brackets and functions inside one another"
+
+
+def parse_formula(text: str, variables: Sequence[str]) -> sympy.Expr:
+    """Read ``text`` as a real function of ``variables``, without running it.
+
+    A formula holds numbers (read exactly), ``pi``, ``e``, ``+ - * /``, powers (``^`` or ``**``) and the
+    functions ``sin cos tan exp log ln sqrt sinh cosh tanh atan erf abs sign step min max``.
+    A comparison such as ``(0 < x <= 1)`` is 1 where it holds and 0 elsewhere; ``step(x)`` is ``(x >= 0)``.
+    Each variable becomes a plain ``sympy.Symbol``. Anything else is a ``ValueError``.
+
+    Examples
+    --------
+    >>> parse_formula("0.1 + 2*t^2", ["t"])
+    2*t**2 + 1/10
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"a formula is text, such as '1 + sin(t)/2', but got {type(text).__name__}")
+    try:
+        return _Reader(text, variables).read_all()
+    except ValueError as error:
+        shown = text if len(text) <= 60 else text[:57] + "..."
+        raise ValueError(f"cannot read the formula {shown!r}: {error}") from None
+
+
+def to_numpy(expr: sympy.Expr, variables: Sequence[str]) -> Callable[..., NDArray[np.float64]]:
+    """Turn a parsed formula into a vectorised float64 function, with one argument per variable.
+
+    The result has the arguments' broadcast shape even if the formula is constant.
+    Where the formula is undefined the value is NaN or infinite, with no warning.
+
+    Examples
+    --------
+    >>> to_numpy(parse_formula("x^2 * (x > 0)", ["x"]), ["x"])([-1.0, 3.0])
+    array([0., 9.])
+    """
+    names = list(variables)
+    compiled = _compile(expr, names)
+
+    def function(*arguments: ArrayLike) -> NDArray[np.float64]:
+        if len(arguments) != len(names):
+            raise TypeError(f"the formula takes one argument for each of {names}, but got {len(arguments)}")
+        arrays = [np.asarray(argument, dtype=np.float64) for argument in arguments]
+        with np.errstate(all="ignore"):
+            return np.full(np.broadcast_shapes(*(a.shape for a in arrays)), compiled(arrays), np.float64)
+
+    return function
+
+
+class _Reader:
+    """Builds an expression from the few nodes of Python's syntax tree that are mathematics."""
+
+    def __init__(self, text: str, variables: Sequence[str]) -> None:
+        if len(text) > _MAX_LENGTH:
+            raise ValueError(f"it has {len(text)} characters; shorten it to {_MAX_LENGTH}")
+        # Python's own ^ binds more loosely than +, so it is replaced before parsing.
+        self.source = " ".join(text.split()).replace("^", "**")
+        self.names = _CONSTANTS | {name: sympy.Symbol(name) for name in variables}
+        self.common_root = 1
+
+    def read_all(self) -> sympy.Expr:
+        if not self.source:
+            raise ValueError("it is empty; write a number or an expression")
+        if not self.source.isascii() or "#" in self.source:
+            raise ValueError("it holds a character with no meaning here; use ASCII, as in 2*pi - t^2")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(self.source, mode="eval")
+        except (RecursionError, MemoryError):
+            raise ValueError(_TOO_DEEP) from None
+        except SyntaxError as error:
+            if "nested" in error.msg:
+                raise ValueError(_TOO_DEEP) from None
+            raise ValueError(
+                f"{error.msg.split('.')[0]}; match the brackets and write every product with *, as in 2*t"
+            ) from None
+        return _reveal(self.read(tree.body, 0, 0))
+
+    def read(self, node: ast.expr, depth: int, calls: int) -> sympy.Expr:
+        if depth > _MAX_DEPTH or calls > _MAX_CALL_DEPTH:
+            raise ValueError(_TOO_DEEP)
+        depth += 1
+        match node:
+            case ast.Constant(value=int() | float()) if not isinstance(node.value, bool):
+                value = _number(self.text_of(node))
+            case ast.Name(id=name) if name in self.names:
+                return self.names[name]
+            case ast.Name(id=name) if name in _FUNCTIONS:
+                raise ValueError(f"{name} is a function; put its argument in brackets, as in {name}(...)")
+            case ast.Name(id=name):
+                raise ValueError(f"unknown name {name!r}; use {', '.join(self.names)}, with * for products")
+            case ast.UnaryOp(op=ast.UAdd() | ast.USub()):
+                operand = self.read(node.operand, depth, calls)
+                return -operand if isinstance(node.op, ast.USub) else operand
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                value = sympy.Add(*(sign * self.read(term, depth, calls) for sign, term in _terms(node)))
+            case ast.BinOp(op=ast.Mult() | ast.Div()):
+                left, right = self.read(node.left, depth, calls), self.read(node.right, depth, calls)
+                value = left * right if isinstance(node.op, ast.Mult) else left / right
+            case ast.BinOp(op=ast.Pow()):
+                base, exponent = self.read(node.left, depth, calls), self.read(node.right, depth, calls + 1)
+                value = self.power(base, exponent)
+            case ast.Compare() if all(type(op) in _COMPARISONS for op in node.ops):
+                sides = [self.read(side, depth, calls + 1) for side in (node.left, *node.comparators)]
+                value = sympy.Mul(*map(_indicator, node.ops, pairwise(sides)))
+            case ast.Call(func=ast.Name(id=name), keywords=[]) if name not in self.names:
+                if name not in _FUNCTIONS:
+                    raise ValueError(f"unknown function {name!r}; use {', '.join(_FUNCTIONS)}")
+                value = self.call(name, [self.read(argument, depth, calls + 1) for argument in node.args])
+            case _:
+                raise ValueError(
+                    f"{self.text_of(node)[:40]!r} is not mathematics; use numbers, + - * / ^, < <= > >= and "
+                    "plain function names such as sin(...), and write every product with *"
+                )
+        _check_numbers(value)
+        return value
+
+    def text_of(self, node: ast.expr) -> str:
+        return self.source[node.col_offset : node.end_col_offset]
+
+    def call(self, name: str, arguments: list[sympy.Expr]) -> sympy.Expr:
+        if name in ("min", "max"):
+            if len(arguments) < 2:
+                raise ValueError(f"{name} takes two or more arguments, but got {len(arguments)}")
+        elif len(arguments) != 1:
+            raise ValueError(f"{name} takes one argument, but got {len(arguments)}")
+        if name == "sqrt":
+            return self.power(arguments[0], sympy.S.Half)
+        if name == "step":
+            arguments.append(sympy.S.One)
+        if name == "exp" and arguments[0].is_number:
+            self.check_power(sympy.E, arguments[0])
+        return _apply(_FUNCTIONS[name], *arguments)
+
+    def power(self, base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+        if base is sympy.E:
+            return self.call("exp", [exponent])
+        if exponent.is_Integer or (base.is_number and exponent.is_number):
+            self.check_power(base, exponent)
+            return base**exponent
+        return _apply("Pow", base, exponent)
+
+    def check_power(self, base: sympy.Expr, exponent: sympy.Expr) -> None:
+        """Refuse a power whose exact value SymPy would need much time or memory to write down."""
+        for term in sympy.Add.make_args(exponent):
+            multiple, rest = term.as_coeff_Mul()
+            if isinstance(rest, sympy.log):  # exp(c*log(b)) becomes b^c
+                self.check_power(rest.args[0], multiple)
+        if not exponent.is_Rational:
+            return
+        if abs(exponent) > _MAX_EXPONENT:
+            raise ValueError(f"an exponent is too large; keep exponents within {_MAX_EXPONENT}")
+        for factor in sympy.Mul.make_args(base):
+            number, power = (factor.base, factor.exp * exponent) if factor.is_Pow else (factor, exponent)
+            if number.is_Rational and power.is_Rational and abs(number) != 1:
+                self.common_root = math.lcm(self.common_root, power.q)
+                if _bits(number) * abs(power) > _MAX_BITS:
+                    raise ValueError(_TOO_LARGE)
+                if power.q > 1 and _bits(number) * self.common_root > 2 * _MAX_BITS:
+                    raise ValueError("a number's exponent has too many digits; use a fraction such as 1/3")
+
+
+def _terms(node: ast.expr) -> list[tuple[int, ast.expr]]:
+    """The signed terms of a sum, which Python nests once per term."""
+    terms = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+        terms.append((1 if isinstance(node.op, ast.Add) else -1, node.right))
+        node = node.left
+    return [(1, node), *reversed(terms)]
+
+
+def _indicator(comparison: ast.cmpop, sides: tuple[sympy.Expr, sympy.Expr]) -> sympy.Expr:
+    sign, at_tie = _COMPARISONS[type(comparison)]
+    return _apply("Heaviside", sign * (sides[0] - sides[1]), sympy.Integer(at_tie))
+
+
+def _apply(name: str, *arguments: sympy.Expr) -> sympy.Expr:
+    """SymPy's function of that name on constants, and otherwise a stand-in that SymPy knows nothing about.
+
+    Merely multiplying by a real ``tanh(...)`` makes SymPy expand its argument, which can take minutes.
+    """
+    if not all(argument.is_number for argument in arguments):
+        return sympy.Function(name)(*arguments)
+    if name in ("Min", "Max"):  # SymPy would compare every pair
+        return (min if name == "Min" else max)(arguments, key=lambda number: number.evalf(50))
+    return getattr(sympy, name)(*arguments)
+
+
+def _reveal(expr: sympy.Expr) -> sympy.Expr:
+    """Replace the stand-ins by the real functions, without simplifying."""
+    if not expr.has(AppliedUndef):
+        return expr
+    return getattr(sympy, expr.func.__name__)(*map(_reveal, expr.args), evaluate=False)
+
+
+def _number(literal: str) -> sympy.Rational:
+    try:
+        decimal = Decimal(literal)
+    except InvalidOperation:
+        raise ValueError(f"{literal[:40]} is not a decimal number between 1e-308 and 1e308") from None
+    if abs(decimal.adjusted()) > _MAX_DECADES:
+        raise ValueError(_TOO_LARGE)
+    return sympy.Rational(*decimal.as_integer_ratio())
+
+
+def _bits(number: sympy.Rational) -> int:
+    return int(max(abs(number.p), number.q)).bit_length()
+
+
+def _check_numbers(value: sympy.Expr) -> None:
+    if value.has(sympy.zoo, sympy.nan):
+        raise ValueError("it divides by zero or takes log(0); remove that term")
+    if any(_bits(number) > _MAX_BITS for number in value.atoms(sympy.Rational)):
+        raise ValueError(_TOO_LARGE)
+    if value.is_number and value != 0:
+        approximation = value.evalf()
+        if not approximation.is_Float:
+            raise ValueError("a constant in it is not real; take roots and logarithms of positive numbers")
+        if not 10.0 ** -(_MAX_DECADES + 1) < abs(float(approximation)) < math.inf:
+            raise ValueError(_TOO_LARGE)
+
+
+def _erf(x: ArrayLike) -> Any:
+    from scipy.special import erf  # slow to import, and seldom needed
+
+    return erf(x)
+
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    name: getattr(np, name.lower())
+    for name in ("Add", "Abs", "Heaviside", "sign", "sin", "cos", "tan", "exp", "log", "sinh", "cosh", "tanh")
+} | {
+    "Mul": np.multiply,
+    "Pow": np.power,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "atan": np.arctan,
+    "erf": _erf,
+}
+
+
+def _compile(expr: sympy.Expr, names: list[str]) -> Callable[[list[NDArray[np.float64]]], Any]:
+    if expr.is_number:
+        constant = float(expr.evalf(25))
+        return lambda arrays: constant
+    if expr.is_Symbol:
+        if expr.name not in names:
+            raise ValueError(f"the formula uses {expr.name}; add it to the variables {names}")
+        index = names.index(expr.name)
+        return lambda arrays: arrays[index]
+    if expr.func.__name__ not in _UFUNCS:
+        raise ValueError(f"cannot evaluate {expr.func.__name__}; use the functions that parse_formula reads")
+    ufunc, parts = _UFUNCS[expr.func.__name__], [_compile(argument, names) for argument in expr.args]
+    if len(parts) == 1:
+        return lambda arrays: ufunc(parts[0](arrays))
+    return lambda arrays: reduce(ufunc, (part(arrays) for part in parts))
