@@ -90,7 +90,7 @@ def test_networks_pickle():
     net = bn.paper.reciprocal(0.2)
     net([[1.0]])
     copy = pickle.loads(pickle.dumps(net))
-    assert copy.graph is net.graph and copy.about == net.about
+    assert (copy.size, copy.about, copy([[0.3]])) == (net.size, net.about, net([[0.3]]))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_plain_layers_are_saved_only_where_they_will_do(tmp_path, build, kind):
     x = in_domain(net, 5) if net.about.domain else [[0.5]]
     np.testing.assert_allclose(loaded(x), net(x), atol=1e-11)
     if kind == "graph":
-        assert loaded.graph is net.graph
+        np.testing.assert_array_equal(loaded(x), net(x))
         with pytest.raises(ValueError, match="graph"):
             net.save(path, "layers")
 
@@ -126,6 +126,7 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path_factory, kind, where, fl
     content[at] ^= flip
     path.write_bytes(content if flip else content[:at])
     try:
-        assert bn.load(path).graph is bn.load(original).graph
+        damaged, intact = bn.load(path), bn.load(original)
+        assert (damaged.size, damaged([[0.3, 2]])) == (intact.size, intact([[0.3, 2]]))
     except ValueError as error:
         assert str(path) in str(error)

@@ -44,20 +44,27 @@ class FloatMachine:
         _run(*self._arrays, x, y)
 
 
+@njit(_nrt=False, forceinline=True)
+def _add_term(total: Any, code: np.ndarray, high: np.ndarray, slots: np.ndarray, e: int, width: Any) -> Any:
+    at = np.uint64(e)  # unsigned indices skip the check for wraparound
+    return fma(splat(high[at], width), load(slots, code[at] * len(width), width), total)
+
+
 @njit(inline="always")
 def _run_float64(code: np.ndarray, high: np.ndarray, slots: np.ndarray, p: int, end: int, width: Any) -> None:
-    lanes = len(width)
-    p, end = np.uint64(p), np.uint64(end)  # type: ignore[assignment]  # unsigned indices skip wraparound
-    one, header = np.uint64(1), np.uint64(HEADER)
     while p < end:
-        total = splat(high[p], width)
-        e, stop = p + header, p + header + code[p + one]
-        while e < stop:
-            total = fma(splat(high[e], width), load(slots, code[e] * lanes, width), total)
-            e += one
-        floor = splat(high[p + one], width)
-        store(slots, code[p] * lanes, if_greater(floor, total, floor, total))
-        p = stop
+        total, count, e = splat(high[np.uint64(p)], width), np.int64(code[np.uint64(p + 1)]), p + HEADER
+        if count >= 2:  # nearly all rows have two or three terms, too few to pay for setting up a loop
+            total = _add_term(_add_term(total, code, high, slots, e, width), code, high, slots, e + 1, width)
+            if count >= 3:
+                total = _add_term(total, code, high, slots, e + 2, width)
+                for later in range(e + 3, e + count):
+                    total = _add_term(total, code, high, slots, later, width)
+        elif count:
+            total = _add_term(total, code, high, slots, e, width)
+        floor = splat(high[np.uint64(p + 1)], width)
+        store(slots, code[np.uint64(p)] * len(width), if_greater(floor, total, floor, total))
+        p = int(e + count)
 
 
 @njit(inline="always")
@@ -123,7 +130,7 @@ def _run_tile(
                 slots[slot + lane] = wires[(plan[c] * planes + plane) * points + q]
                 c, q = (c + 1, 0) if q + 1 == points else (c, q + 1)
     if low is None:
-        _run_float64(code, high, slots, plan[at], plan[at + 1], width)
+        _run_float64(code, high, slots, np.int64(plan[at]), plan[at + 1], width)
     else:
         _run_double_double(code, high, low, slots, int(plan[at]), plan[at + 1], width)
     for i in range(n_out):

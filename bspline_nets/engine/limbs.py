@@ -6,14 +6,14 @@ instruction is therefore wrong by under two units of the last digit, however lar
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 from numba import njit
 
 from .floats import aligned_empty
-from .lanes import MEDIUM, all_zero, fma, if_equal, if_greater, load, splat, store
+from .lanes import WIDE, all_zero, fma, if_equal, if_greater, load, splat, store
 from .neurons import ONE
 from .tape import HEADER, Tape, instruction_starts
 from .weights import Weights
@@ -122,7 +122,7 @@ class DigitTape(NamedTuple):
 @njit(cache=True, nogil=True)
 def run_tape(tape: DigitTape, pool: np.ndarray, reads: np.ndarray, results: np.ndarray) -> bool:
     """Run the tape on rows ``pool[reads[i]]`` into ``results[i]``, which is zero. False if a number overflows."""
-    lanes, capacity = len(MEDIUM), pool.shape[1]
+    lanes, capacity = len(WIDE), pool.shape[1]
     slots = aligned_empty(tape.n_slots * capacity * lanes)
     length = np.zeros(tape.n_slots, np.int64)
     bias_length = np.zeros(len(tape.bias), np.int64)
@@ -155,16 +155,36 @@ def _length(rows: np.ndarray, row: int, at_least: int) -> int:
     return length
 
 
+@njit(_nrt=False, forceinline=True)
+def _split(total: Any) -> tuple[Any, Any]:
+    """A balanced digit and its carry."""
+    rounder = splat(_ROUNDER, WIDE)
+    carry = fma(total, splat(1 / BASE, WIDE), rounder) - rounder
+    return fma(carry, splat(-BASE, WIDE), total), carry
+
+
+@njit(_nrt=False, forceinline=True)
+def _add_product(
+    total: Any, tape: DigitTape, e: int, column: int, slots: np.ndarray, length: np.ndarray, capacity: int
+) -> Any:
+    at = np.uint64(e)  # unsigned, so that nothing checks for wraparound and one comparison checks both ends
+    source, k = np.uint64(tape.slot[at]), column - tape.place[at]
+    if np.uint64(k) >= np.uint64(length[source]):
+        return total
+    return fma(
+        splat(tape.digit[at], WIDE), load(slots, (np.int64(source) * capacity + k) * len(WIDE), WIDE), total
+    )
+
+
 @njit(_nrt=False)
 def _run_tile(
     tape: DigitTape, bias_length: np.ndarray, slots: np.ndarray, length: np.ndarray, capacity: int
 ) -> bool:
-    target, relu, bias, bias_row, start, slot, place, digit = tape[:8]
-    lanes = len(MEDIUM)
-    zero, rounder = splat(0.0, MEDIUM), splat(_ROUNDER, MEDIUM)
+    target, relu, bias, bias_row, start, slot, place = tape[:7]
+    lanes, zero = len(WIDE), splat(0.0, WIDE)
     for row in range(len(target)):
         begin, end, out, b = start[row], start[row + 1], target[row] * capacity, bias_row[row]
-        column, top = 0, bias_length[b]
+        column, top, bias_top = 0, bias_length[b], bias_length[b]
         for e in range(begin, end):
             if length[slot[e]]:
                 column, top = min(column, place[e]), max(top, length[slot[e]] + place[e])
@@ -173,28 +193,28 @@ def _run_tile(
         while column < top or not all_zero(carry):
             if column >= capacity:
                 return False
-            total = carry + splat(bias[b, column], MEDIUM) if 0 <= column < bias_length[b] else carry
-            carry, e = zero, begin
-            while True:
-                stop = min(end, e + _EXACT_PRODUCTS)
-                while e < stop:
-                    source, k = np.uint64(slot[np.uint64(e)]), column - place[np.uint64(e)]
-                    if np.uint64(k) < np.uint64(length[source]):
-                        value = load(slots, (np.int64(source) * capacity + k) * lanes, MEDIUM)
-                        total = fma(splat(digit[np.uint64(e)], MEDIUM), value, total)
-                    e += 1
-                excess = fma(total, splat(1 / BASE, MEDIUM), rounder) - rounder
-                total, carry = fma(excess, splat(-BASE, MEDIUM), total), carry + excess
-                if e == end:
-                    break
+            total = splat(bias[b, column] if 0 <= column < bias_top else 0.0, WIDE)
+            if 2 <= end - begin <= 3:  # a sawtooth's rows; the carry comes last, so that columns overlap
+                total = _add_product(total, tape, begin, column, slots, length, capacity)
+                total = _add_product(total, tape, begin + 1, column, slots, length, capacity)
+                if end - begin == 3:
+                    total = _add_product(total, tape, begin + 2, column, slots, length, capacity)
+                total, carry = _split(total + carry)
+            else:
+                total, carry = _split(total + carry)
+                for first in range(begin, end, _EXACT_PRODUCTS):
+                    for e in range(first, min(end, first + _EXACT_PRODUCTS)):
+                        total = _add_product(total, tape, e, column, slots, length, capacity)
+                    total, excess = _split(total)
+                    carry = carry + excess
             if column >= 0:
                 store(slots, (out + column) * lanes, total)
                 leading = if_equal(total, zero, leading, total)
             column += 1
-        if relu[row]:
+        if relu[row] and not all_zero(if_greater(zero, leading, leading, zero)):
             for k in range(out, out + column):
-                store(slots, k * lanes, if_greater(leading, zero, load(slots, k * lanes, MEDIUM), zero))
-        while column > 0 and all_zero(load(slots, (out + column - 1) * lanes, MEDIUM)):
+                store(slots, k * lanes, if_greater(leading, zero, load(slots, k * lanes, WIDE), zero))
+        while column > 0 and all_zero(load(slots, (out + column - 1) * lanes, WIDE)):
             column -= 1
         length[target[row]] = max(column, 0)
     return True

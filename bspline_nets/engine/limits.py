@@ -18,23 +18,25 @@ class Limits:
         Bytes for a network's matrices, or for the state of one evaluation.
     work
         Float64 multiply-adds, or their equivalent in a higher precision, for one call of a network.
+    work_per_point
+        The same for one point, as estimated before the call is planned.
     """
 
     memory: float = 4e9
     work: float = 1e14
+    work_per_point: float = 1e12
 
     def check_memory(self, needed: int, what: str, remedy: str) -> None:
-        if needed > self.memory:
-            raise TooCostly(
-                f"{what} would take about {scientific(needed)} bytes, past the limit of {self.memory:.3g} "
-                f"(bspline_nets.limits.memory); {remedy}"
-            )
+        self._check("memory", "bytes", needed, what, remedy)
 
-    def check_work(self, needed: int, what: str, remedy: str) -> None:
-        if needed > self.work:
+    def check_work(self, needed: int, what: str, remedy: str, per_point: bool = False) -> None:
+        self._check("work_per_point" if per_point else "work", "multiply-adds", needed, what, remedy)
+
+    def _check(self, name: str, unit: str, needed: int, what: str, remedy: str) -> None:
+        if needed > getattr(self, name):
             raise TooCostly(
-                f"{what} would take about {scientific(needed)} multiply-adds, past the limit of {self.work:.3g} "
-                f"(bspline_nets.limits.work); {remedy}"
+                f"{what} would take about {scientific(needed)} {unit}, past the limit of "
+                f"{getattr(self, name):.3g} (bspline_nets.limits.{name}); {remedy}"
             )
 
 

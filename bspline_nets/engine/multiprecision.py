@@ -7,7 +7,7 @@ a piecewise construction whose inputs are clipped, and whatever depends only on 
 import numpy as np
 
 from .hashing import distinct_rows
-from .lanes import MEDIUM
+from .lanes import WIDE
 from .limbs import DIGIT_BITS, DigitTape, run_tape, to_float64, to_rows
 from .program import Program
 from .threads import raise_if_cancelled
@@ -51,9 +51,9 @@ class FixedPointMachine:
         self._capacity = self._fraction + largest // DIGIT_BITS + 3
         self._tapes: dict[int, list[DigitTape]] = {}
         self.cost = program.multiply_adds() * 2 * (self._fraction + 2)
-        self.batch = int(np.clip(_WIRE_BUDGET // program.n_wires, 1, 4096))
+        self.batch = int(np.clip(_WIRE_BUDGET // program.n_wires, 1, 256))
         n_slots = max((tape.n_slots for tape in program.tapes), default=0)
-        self.memory = self._capacity * (8 * len(MEDIUM) * n_slots + 8 * program.n_wires)
+        self.memory = self._capacity * (8 * len(WIDE) * n_slots + 8 * program.n_wires)
 
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
         inputs = Weights.gather([x.ravel()])

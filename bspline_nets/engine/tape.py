@@ -9,6 +9,7 @@ from .neurons import ONE, ZERO, Neurons, Rows
 
 LONGEST_SUM = 8  # a longer row continues from its running sum, so its terms need not wait for each other
 HEADER = 2
+_CACHED_SLOTS = 72
 
 
 class Tape(NamedTuple):
@@ -33,7 +34,18 @@ class Tape(NamedTuple):
         users = np.repeat(np.arange(len(rows.bias), dtype=np.int32), np.diff(rows.start))[by_source]
         user_start = np.searchsorted(rows.source[by_source], np.arange(len(rows.bias) + 1))
         order = _order(neurons.n_inputs, rows, outputs, uses.copy(), user_start, users)
-        code, weight, slot, n_slots = _emit(neurons.n_inputs, rows, order, uses)
+        # Depth first keeps few values alive, but makes each neuron wait for the last. Going back to layer order
+        # within windows interleaves independent neurons; take the widest window whose slots stay in cache.
+        code, weight, slot, n_slots = _emit(neurons.n_inputs, rows, order, uses.copy())
+        most_slots = max(_CACHED_SLOTS, n_slots * 9 // 8)
+        for window in (2**31, 1024, 256, 64) if len(order) < 2**22 else ():
+            interleaved = (np.sort((np.arange(len(order)) // window << 32) + order) & 0xFFFFFFFF).astype(
+                np.int32
+            )
+            emitted = _emit(neurons.n_inputs, rows, interleaved, uses.copy())
+            if emitted[3] <= most_slots:
+                code, weight, slot, n_slots = emitted
+                break
         return cls(code, weight, n_slots, slot[outputs], neurons)
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_FLOAT64 = np.dtype(float)
+
 
 def integer(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> int:
     whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
@@ -25,6 +27,25 @@ def real(name: str, value: Any, above: float = -math.inf, below: float = math.in
         wanted = "be finite" if (above, below) == (-math.inf, math.inf) else f"lie in ({above:g}, {below:g})"
         raise ValueError(f"{name} must {wanted}, but it is {value}")
     return float(value)
+
+
+def point_array(x: Any, d: int) -> np.ndarray:
+    """Points (n, d) as the kernels take them."""
+    if not (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.flags.carray):
+        x = np.require(real_array("x", x), requirements=["ALIGNED", "WRITEABLE"])
+    if x.ndim != 2 or x.shape[1] != d:
+        raise ValueError(f"x must have shape (n, {d}), one point a row, but it has shape {x.shape}")
+    return x
+
+
+def time_array(t: Any, n: int) -> np.ndarray:
+    """One time for all points, of shape (1,), or one for each."""
+    times = np.atleast_1d(real_array("t", t))
+    if times.shape not in ((1,), (n,)):
+        raise ValueError(
+            f"t must be a number or have shape ({n},), one time a point, but it has shape {times.shape}"
+        )
+    return times
 
 
 def real_array(name: str, values: Any) -> np.ndarray:

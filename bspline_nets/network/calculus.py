@@ -75,9 +75,7 @@ def add(*nets: Network) -> Network:
     parts = _graphs("add", nets)
     _require_equal([part.n_inputs for part in parts], "inputs", "add feeds one input to all of them")
     _require_equal([part.n_outputs for part in parts], "outputs", "add sums them coordinate by coordinate")
-    d, total = parts[0].n_outputs, parts[0].n_outputs * len(parts)
-    summation = graph.affine(total, [dict.fromkeys(range(i, total, d), 1) for i in range(d)])
-    return Network.from_graph(graph.chain(graph.parallel(parts), summation))
+    return Network.from_graph(graph.summed(parts))
 
 
 def _fused(inner: Node, outer: Node) -> Node:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, BinaryIO, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +13,11 @@ from ..engine.evaluator import MOST_BITS, Evaluator, Precision
 from ..engine.limits import limits
 from . import files, matrices
 from .about import About
-from .arguments import integer, real_array
+from .arguments import integer, point_array, real_array
 from .graph import Leaf, Node, leaf, topological_order
 from .layer import Layer
 from .size import Size, measure
 from .tracing import PLANNING_BYTES_PER_WEIGHT, trace
-
-_FLOAT64 = np.dtype(float)
 
 
 class Network:
@@ -91,12 +89,12 @@ class Network:
         """
         if precision is not None:
             precision = self._checked_precision(precision)
-        points = self._points(x)
+        points = point_array(x, self.graph.n_inputs)
         return self._evaluator(points, precision)
 
     def precision(self, x: ArrayLike) -> Precision:
         """The costliest arithmetic that a call at ``x`` uses."""
-        points = self._points(x)
+        points = point_array(x, self.graph.n_inputs)
         return self._evaluator.highest_precision(points)
 
     def cost(self, x: ArrayLike) -> int:
@@ -109,37 +107,32 @@ class Network:
         By default it holds plain float64 layers if they fit in memory and run in float64, and otherwise the
         graph with its exact weights.
         """
+        with files.replacing(path) as file:
+            self.write(file, kind)
+
+    def write(self, file: BinaryIO, kind: Literal["layers", "graph"] | None = None) -> None:
+        """`save` to a file that is already open."""
         if kind not in (None, "layers", "graph"):
             raise ValueError(f'kind must be "layers", "graph" or None, but it is {kind!r}')
-        with files.replacing(path) as file:
-            if kind == "layers":
-                matrices.check_memory(self.graph, PLANNING_BYTES_PER_WEIGHT)
-                self._require_float64_range('kind="layers"')
-            plain = kind != "graph" and self._runs_as_plain_layers()
-            if kind == "layers" and not plain:
-                raise ValueError('this network is not accurate enough in float64; save it with kind="graph"')
-            files.write(file, self.graph, self.about, plain)
+        if kind == "layers":
+            matrices.check_memory(self.graph, PLANNING_BYTES_PER_WEIGHT)
+            self._require_float64_range('kind="layers"')
+        plain = kind != "graph" and self._runs_as_plain_layers()
+        if kind == "layers" and not plain:
+            raise ValueError('this network is not accurate enough in float64; save it with kind="graph"')
+        files.write(file, self.graph, self.about, plain)
 
     def __repr__(self) -> str:
         name = f" {self.about.name}" if self.about.name else ""
         return f"<Network{name}: {self.n_inputs} -> {self.n_outputs}, {self.size}>"
 
     def __reduce__(self) -> tuple:
-        # Through the file format, so that equal parts are one object again in the other process.
+        # Through the file format, so that equal leaves are one object again in the other process.
         return _unpickle, (type(self), files.to_arrays(self.graph, self.about, plain=False))
 
     @cached_property
     def _evaluator(self) -> Evaluator:
         return Evaluator(trace(self.graph), self.about.tolerance)
-
-    def _points(self, x: Any) -> np.ndarray:
-        if not (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.flags.carray):
-            x = np.require(real_array("x", x), requirements=["ALIGNED", "WRITEABLE"])
-        if x.ndim != 2 or x.shape[1] != self.graph.n_inputs:
-            raise ValueError(
-                f"x must have shape (n, {self.n_inputs}), one point a row, but it has shape {x.shape}"
-            )
-        return x
 
     def _checked_precision(self, precision: Precision) -> Precision:
         if not isinstance(precision, str):
@@ -172,11 +165,6 @@ class Network:
         return self.precision(x) == "float64" or bool(
             np.abs(self(x, "float64") - self(x)).max() <= self.about.tolerance / 100
         )
-
-
-def load(path: str | os.PathLike) -> Network:
-    """Read a network that `Network.save` wrote. Loading runs no code from the file."""
-    return Network.from_graph(*files.read(path))
 
 
 def _unpickle(cls: type[Network], arrays: dict[str, np.ndarray]) -> Network:

@@ -60,21 +60,26 @@ def write(file: BinaryIO, root: Node, about: About, plain: bool) -> None:
 
 
 def read(path: str | os.PathLike) -> tuple[Node, About]:
-    with open(path, "rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file) as arrays:
-                size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-                limits.check_memory(size, f"loading {path}", "raise that limit if the file is one you trust")
-                return from_arrays(arrays)
-        except (TooCostly, _NewerVersion):
-            raise
-        except (
-            *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError),
-            *(EOFError, MemoryError, OSError, zipfile.BadZipFile, zlib.error),
-        ) as error:
-            raise ValueError(
-                f"{path} is damaged or is not a saved network ({error}); build and save the network again"
-            ) from None
+    with open(path, "rb") as file, blaming(path), np.lib.npyio.NpzFile(file) as arrays:
+        size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        limits.check_memory(size, f"loading {path}", "raise that limit if the file is one you trust")
+        return from_arrays(arrays)
+
+
+@contextmanager
+def blaming(path: str | os.PathLike) -> Iterator[None]:
+    """Report whatever a file's content breaks as damage to that file."""
+    try:
+        yield
+    except (TooCostly, _NewerVersion):
+        raise
+    except (
+        *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError),
+        *(EOFError, MemoryError, OSError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise ValueError(
+            f"{path} is damaged or is not a saved network ({error}); build and save the network again"
+        ) from None
 
 
 def kind_of(path: str | os.PathLike) -> str:
@@ -173,6 +178,11 @@ def _split_layers(arrays: Mapping[str, Any], exact: dict[str, Iterator[str]]) ->
 
 def _describe(root: Node) -> tuple[list[dict], list[Layer]]:
     nodes = {node: i for i, node in enumerate(graph.topological_order(root))}
+    weights = matrices.deferred_bytes(node for node in nodes if isinstance(node, Leaf))
+    # A weight is held as a number, as text and as JSON, and so is a node.
+    limits.check_memory(
+        8 * weights + 2000 * len(nodes), "saving this network", "count it instead, or build it again"
+    )
     layers: dict[Layer, int] = {}
     described: list[dict] = []
     for node in nodes:

@@ -1,20 +1,21 @@
 """The immutable graph behind a network: leaves of explicit layers, joined by Lemmas F.1 and F.3.
 
-Every node knows its L, S and B from its parts' own, so they are exact at any size. Nodes are made by the
-functions at the end of this file, which return the existing object for an equal node.
+Every node knows its L, S and B from its parts' own, so they are exact at any size. Equal leaves are one
+object, which is what lets an evaluation recognise repeated work; builders reuse larger parts themselves.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from .layer import Layer, Number
+from .layer import Deferred, Layer, Number
 from .sharing import shared
 
+_ONE = mpq(1)
 Wiring = tuple[tuple[int, ...], ...]
 
 
@@ -119,23 +120,40 @@ class Serial(Node):
 
 
 class Parallel(Node):
-    """Lemma F.3 for parts of one depth. Part i reads the distinct inputs ``wiring[i]``."""
+    """Lemma F.3. Part i reads the distinct inputs ``wiring[i]``, and an identity follows it if it is shallower."""
 
     __slots__ = ("parts", "wiring")
 
     def __init__(self, parts: tuple[Node, ...], wiring: Wiring, n_inputs: int) -> None:
-        self.parts, self.wiring, self.n_inputs, self.L = parts, wiring, n_inputs, parts[0].L
-        self.n_outputs = self.S = self.B = self.first_weights = self.last_weights = self.last_biases = 0
+        L = max([part.L for part in parts])
+        n_outputs = S = first_weights = last_weights = last_biases = 0
+        B = parts[0].B
         for part in parts:
-            self.n_outputs += part.n_outputs
-            self.S += part.S
-            self.B = max(self.B, part.B)
-            self.first_weights += part.first_weights
-            self.last_weights += part.last_weights
-            self.last_biases += part.last_biases
+            n_outputs += part.n_outputs
+            if part.B > B:
+                B = part.B
+            if part.L == L:
+                S, first_weights = S + part.S, first_weights + part.first_weights
+                last_weights, last_biases = last_weights + part.last_weights, last_biases + part.last_biases
+            else:  # the counts of `padded(part)`, without its nodes, which would double a large graph
+                carried, layers = 2 * part.n_outputs, L - part.L
+                S += part.S + part.last_weights + part.last_biases + carried * (layers + (layers > 1))
+                first_weights += part.first_weights * (2 if part.L == 1 else 1)
+                last_weights, B = last_weights + carried, max(B, _ONE)
+        self.parts, self.wiring, self.n_inputs, self.n_outputs = parts, wiring, n_inputs, n_outputs
+        self.L, self.S, self.B = L, S, B
+        self.first_weights, self.last_weights, self.last_biases = first_weights, last_weights, last_biases
+
+    def padded(self, part: Node) -> Node:
+        return part if part.L == self.L else chain(part, identity(part.n_outputs, self.L - part.L))
 
 
-_leaf, _serial, _parallel = shared(Leaf), shared(Serial), shared(Parallel)
+_leaf = shared(Leaf)
+
+
+@lru_cache(maxsize=256)
+def _one_copy(wiring: Wiring) -> Wiring:
+    return wiring
 
 
 def leaf(*layers: Layer | Run) -> Leaf:
@@ -148,9 +166,15 @@ def affine(n_inputs: int, rows: Iterable[Mapping[int, Number]], bias: Sequence[N
     return leaf(Layer.from_rows(n_inputs, rows, bias))
 
 
-@shared
 def linear(weights: tuple[Number, ...], bias: Number = 0) -> Leaf:
     """One output: a weighted sum of the inputs."""
+    sizes = tuple(mpq(weight).numerator.bit_length() for weight in weights[:1])
+    return _linear(weights, bias, sizes)
+
+
+@shared
+def _linear(weights: tuple[Number, ...], bias: Number, _: tuple[int, ...]) -> Leaf:
+    """The last argument spreads the hashes: Python's repeat every 61 powers of two."""
     return affine(len(weights), [dict(enumerate(weights))], [bias])
 
 
@@ -172,7 +196,7 @@ def identity(d: int, L: int) -> Leaf:
 
 def chain(*parts: Node) -> Node:
     """Lemma F.1, in the order in which the parts run."""
-    return reduce(_serial, parts)
+    return reduce(Serial, parts)
 
 
 def parallel(parts: Iterable[Node], wiring: Iterable[Iterable[int]] | None = None, n_inputs: int = 0) -> Node:
@@ -183,11 +207,7 @@ def parallel(parts: Iterable[Node], wiring: Iterable[Iterable[int]] | None = Non
         reads: Wiring = (tuple(range(n_inputs)),) * len(parts)
     else:
         reads = tuple(map(tuple, wiring))
-    L = max(part.L for part in parts)
-    padded = tuple(
-        part if part.L == L else _serial(part, identity(part.n_outputs, L - part.L)) for part in parts
-    )
-    return _parallel(padded, reads, n_inputs)
+    return Parallel(parts, _one_copy(reads) if len(reads) < 9 else reads, n_inputs)
 
 
 def side_by_side(parts: Sequence[Node]) -> Node:
@@ -202,6 +222,16 @@ def side_by_side(parts: Sequence[Node]) -> Node:
 def weighted_sum(parts: Iterable[Node], weights: Iterable[Number], bias: Number = 0) -> Node:
     """Lemma F.3's sum of one-output parts that share their inputs."""
     return chain(parallel(parts), linear(tuple(weights), bias))
+
+
+def deferred_sum(parts: Iterable[Node], weights: Sequence[Deferred], bias: Number = 0) -> Node:
+    return chain(parallel(parts), leaf(Layer.from_deferred(weights, fan_out=False, bias=bias)))
+
+
+def summed(parts: Sequence[Node]) -> Node:
+    """Lemma F.3's sum, output by output."""
+    d, total = parts[0].n_outputs, parts[0].n_outputs * len(parts)
+    return chain(parallel(parts), affine(total, [dict.fromkeys(range(i, total, d), 1) for i in range(d)]))
 
 
 def topological_order(root: Node) -> list[Node]:

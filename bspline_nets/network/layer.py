@@ -2,9 +2,9 @@
 
 import hashlib
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -17,6 +17,24 @@ Number: TypeAlias = int | float | mpq
 SMALLEST_FLOAT, LARGEST_FLOAT = mpq(sys.float_info.min), mpq(sys.float_info.max)
 
 
+_MOST_EAGER_BITS = 10**8
+
+
+class Deferred(NamedTuple):
+    """A non-zero exact weight that may never be computed.
+
+    The printed score network has a million weights of 1e5 bits each, and counting needs only the largest.
+    """
+
+    log2: float  # of its magnitude
+    bits: float  # that it takes to store
+    value: Callable[[], mpq]
+
+
+def exact(weight: "Number | Deferred") -> mpq:
+    return weight.value() if isinstance(weight, Deferred) else mpq(weight)
+
+
 class Layer:
     """``x -> A x + b`` in CSR form without stored zeros. Equal layers are one object.
 
@@ -26,10 +44,37 @@ class Layer:
     _known: ClassVar[WeakValueDictionary[tuple, "Layer"]] = WeakValueDictionary()
 
     def __init__(self, n_inputs: int, affine: Affine) -> None:
-        self.indptr, self.indices, self.data, self.bias = self.affine = affine
+        self.indptr, self.indices, self._data, self.bias = affine
         self.n_inputs, self.n_outputs = n_inputs, len(self.bias)
-        self.n_weights, self.n_biases = len(self.data), int(np.count_nonzero(self.bias))
+        self.n_weights, self.n_biases = len(self.indices), int(np.count_nonzero(self.bias))
         self.largest = mpq(max(np.abs(values).max(initial=0) for values in affine[2:]))
+        self.deferred: Sequence[Deferred] = ()
+
+    @classmethod
+    def from_deferred(cls, weights: Sequence[Deferred], fan_out: bool, bias: Number = 0) -> "Layer":
+        """One input and a row for each weight if ``fan_out``; otherwise one row, a weighted sum."""
+        n = len(weights)
+        indptr, indices = (
+            (np.arange(n + 1), np.zeros(n, int)) if fan_out else (np.array([0, n]), np.arange(n))
+        )
+        biases = np.array([bias] * (len(indptr) - 1), object)
+        if sum(weight.bits for weight in weights) <= _MOST_EAGER_BITS:
+            return cls.from_csr(
+                1 if fan_out else n, (indptr, indices, np.array([*map(exact, weights)], object), biases)
+            )
+        top = max(weight.log2 for weight in weights)
+        largest = np.array([weight.value() for weight in weights if weight.log2 > top - 1e-3], object)
+        layer = cls(1 if fan_out else n, (indptr, indices, largest, _narrowed(biases)))
+        layer.deferred = weights
+        return layer
+
+    @cached_property
+    def data(self) -> np.ndarray:
+        return np.array([*map(exact, self.deferred)], object) if self.deferred else self._data
+
+    @property
+    def affine(self) -> Affine:
+        return self.indptr, self.indices, self.data, self.bias
 
     @classmethod
     def from_csr(cls, n_inputs: int, affine: Affine) -> "Layer":
@@ -63,15 +108,17 @@ class Layer:
 
     @cached_property
     def is_float64(self) -> bool:
-        return self.data.dtype == self.bias.dtype == np.float64
+        return self._data.dtype == self.bias.dtype == np.float64
 
     @cached_property
     def fits_float64(self) -> bool:
         """Whether rounding to float64 neither overflows nor underflows."""
-        exact = [
+        if any(abs(weight.log2) > 1025 for weight in self.deferred):
+            return False
+        rationals = (
             abs(value) for values in self.affine[2:] if values.dtype == object for value in values if value
-        ]
-        return all(SMALLEST_FLOAT <= value <= LARGEST_FLOAT for value in exact)
+        )
+        return all(SMALLEST_FLOAT <= value <= LARGEST_FLOAT for value in rationals)
 
     @cached_property
     def rounded(self) -> Affine:
@@ -98,11 +145,15 @@ class Layer:
 def _narrowed(values: np.ndarray) -> np.ndarray:
     if values.dtype != object:
         return np.ascontiguousarray(values, float)
-    exact = [mpq(value) for value in values]
-    if all(abs(value) <= LARGEST_FLOAT and float(value) == value for value in exact):
-        return np.array(exact, float)
-    return np.array(exact, object)
+    rationals = [mpq(value) for value in values]
+    if all(abs(value) <= LARGEST_FLOAT and float(value) == value for value in rationals):
+        return np.array(rationals, float)
+    return np.array(rationals, object)
 
 
 def _fingerprint(values: np.ndarray) -> tuple | bytes:
-    return tuple(values) if values.dtype == object else hashlib.sha256(values.data).digest()
+    if values.dtype == object:  # with their lengths, as Python's hashes repeat every 61 powers of two
+        return tuple(
+            (value, value.numerator.bit_length() - value.denominator.bit_length()) for value in values
+        )
+    return hashlib.sha256(values.data).digest()

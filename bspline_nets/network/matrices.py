@@ -1,6 +1,7 @@
 """Write out a graph's real matrices, one layer at a time."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +21,11 @@ def fits_float64(root: Node) -> bool:
     return all(run.fits_float64() for node in leaves for run in node.runs)
 
 
+def deferred_bytes(leaves: Iterable[Leaf]) -> int:
+    """The memory that the weights not yet computed would take."""
+    return int(sum(weight.bits for leaf in leaves for run in leaf.runs for weight in run.layer.deferred) / 8)
+
+
 def check_memory(root: Node, bytes_per_weight: int = BYTES_PER_WEIGHT) -> None:
     limits.check_memory(
         bytes_per_weight * root.S + 200 * root.L,
@@ -31,6 +37,10 @@ def check_memory(root: Node, bytes_per_weight: int = BYTES_PER_WEIGHT) -> None:
 def stream(root: Node, exact: bool) -> Iterator[tuple[int, Affine]]:
     """Each layer's number of columns and its CSR arrays, which the caller may change."""
 
+    @cache
+    def padded_parts(node: Parallel) -> list[Node]:
+        return [*map(node.padded, node.parts)]
+
     def block(request: tuple[Node, int]) -> Generator[tuple[Node, int], _Block, _Block]:
         node, index = request
         if isinstance(node, Leaf):
@@ -39,7 +49,7 @@ def stream(root: Node, exact: bool) -> Iterator[tuple[int, Affine]]:
             return layer.n_inputs, (np.diff(indptr), rest[0], rest[1], rest[2])
         if isinstance(node, Parallel):
             blocks = []
-            for part in node.parts:
+            for part in padded_parts(node):
                 blocks.append((yield part, index))
             return _stack(node, blocks, index)
         inner, outer = node.parts

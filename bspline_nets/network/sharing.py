@@ -1,6 +1,8 @@
 """Make equal parts one object, and walk the graphs that result."""
 
-from collections.abc import Callable, Generator, Hashable
+import gc
+from collections.abc import Callable, Generator, Hashable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -22,6 +24,21 @@ def shared(build: Builder) -> Builder:
         return result
 
     return cast(Builder, lookup)
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Pause the cycle collector, which would rescan a graph of millions of nodes many times. Graphs have no cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            if gc.get_count()[0] > 10**6 and not gc.get_freeze_count():
+                gc.freeze()  # this pair moves the new objects to the oldest generation without scanning them
+                gc.unfreeze()
+            gc.enable()
 
 
 def walk(visit: Callable[[Request], Generator[Request, Answer, Answer]], root: Request) -> Answer:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..engine.limits import scientific
 from .graph import Leaf, Node, Serial, topological_order
 from .layer import LARGEST_FLOAT
+from .sharing import building
 
 
 class Size(NamedTuple):
@@ -39,6 +40,7 @@ class Size(NamedTuple):
         return f"Size(L={self.L}, W={self.W}, S={self.S}, B={B})"
 
 
+@building()
 def measure(root: Node) -> Size:
     B = float(root.B) if root.B <= LARGEST_FLOAT else round(root.B)
     W = max(root.n_inputs, root.n_outputs, *hidden_widths(root).values())
@@ -50,28 +52,39 @@ def hidden_widths(root: Node) -> dict[int, int]:
 
     Copies of a node start at few distinct depths, so their counts are pushed down the graph by depth.
     """
-    starts: defaultdict[Node, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
-    starts[root][0] = 1
+    uses: defaultdict[Node, list[tuple[dict[int, int], int]]] = defaultdict(
+        list
+    )  # a user's starts, and the delay
+    uses[root].append(({0: 1}, 0))
     change: defaultdict[int, int] = defaultdict(int)
     for node in reversed(topological_order(root)):
-        copies = starts.pop(node).items()
-        hidden = []  # (first depth, how many layers, width)
-        if isinstance(node, Leaf):
-            first = 1
-            for run in node.runs:
-                hidden.append((first, min(run.count, node.L - first), run.layer.n_outputs))
-                first += run.count
+        starts = _merged(uses.pop(node))
+        if isinstance(node, Leaf):  # hidden layers as (first depth, how many, width)
+            firsts = zip(node.runs, accumulate((run.count for run in node.runs), initial=1), strict=False)
+            hidden = [(first, min(run.count, node.L - first), run.layer.n_outputs) for run, first in firsts]
         elif isinstance(node, Serial):
-            hidden.append((node.parts[0].L, 1, 2 * node.parts[0].n_outputs))
+            inner, outer = node.parts
+            hidden = [(inner.L, 1, 2 * inner.n_outputs)]
+            uses[inner].append((starts, 0))
+            uses[outer].append((starts, inner.L))
+        else:
+            hidden = [(part.L, node.L - part.L, 2 * part.n_outputs) for part in node.parts if part.L < node.L]
+            use = (starts, 0)
+            for part in node.parts:
+                uses[part].append(use)
         for first, length, width in hidden:
-            for depth, count in copies:
+            for depth, count in starts.items():
                 change[depth + first] += count * width
                 change[depth + first + length] -= count * width
-        delay = 0
-        for part in node.parts:
-            target = starts[part]
-            for depth, count in copies:
-                target[depth + delay] += count
-            delay = part.L if isinstance(node, Serial) else 0
     depths = sorted(change)
     return dict(zip(depths, accumulate(change[depth] for depth in depths), strict=True))
+
+
+def _merged(uses: list[tuple[dict[int, int], int]]) -> dict[int, int]:
+    if len(uses) == 1 and not uses[0][1]:
+        return uses[0][0]
+    total: dict[int, int] = {}
+    for starts, delay in uses:
+        for depth, count in starts.items():
+            total[depth + delay] = total.get(depth + delay, 0) + count
+    return total

@@ -5,12 +5,14 @@ from collections.abc import Generator
 
 import numpy as np
 
+from ..engine.limbs import DIGIT_BITS
 from ..engine.limits import limits
 from ..engine.neurons import Neurons
 from ..engine.program import Program, Step
 from ..engine.tape import Tape
-from .graph import Leaf, Node, Parallel, topological_order
-from .sharing import walk
+from .graph import Leaf, Node, Parallel, log2, topological_order
+from .matrices import deferred_bytes
+from .sharing import building, walk
 
 PLANNING_BYTES_PER_WEIGHT = 100
 _BYTES_PER_CALL = 1000  # what tracing remembers of one call and the nodes around it
@@ -19,6 +21,7 @@ _REMEDY = "it can still be counted and saved; to run one, ask for a larger eps o
 _Wires = tuple[int, ...]
 
 
+@building()
 def trace(root: Node) -> Program:
     passing = _check_cost(root)
     level = [0] * root.n_inputs  # of each wire: one more than the deepest wire that its call reads
@@ -63,20 +66,26 @@ def trace(root: Node) -> Program:
 def _check_cost(root: Node) -> set[Node]:
     """Refuse at once a graph that is plainly too large to trace; return its identities, which cost nothing."""
     passing: set[Node] = set()
-    calls: dict[Node, int] = {}
+    costs: dict[Node, tuple[int, int, int]] = {}  # calls, their weights, and the weights of the largest
     planning = 0
     for node in topological_order(root):
         if isinstance(node, Leaf):
             if node.is_identity():
                 passing.add(node)
             else:
-                planning += PLANNING_BYTES_PER_WEIGHT * node.S + 1000 * node.L
-            calls[node] = node not in passing
+                planning += PLANNING_BYTES_PER_WEIGHT * node.S + 1000 * node.L + deferred_bytes([node])
+            costs[node] = (0, 0, 0) if node in passing else (1, node.S, node.S)
         elif isinstance(node, Parallel) and sum(map(len, node.wiring)) > node.n_inputs:
-            # Parts on common inputs may share nearly everything, but each ends in a call of its own.
+            # Parts on common inputs may share nearly everything, but each has some calls of its own.
             distinct = set(zip(node.parts, node.wiring, strict=True))
-            calls[node] = max(node.n_outputs // 8, len(distinct), *(calls[part] for part in node.parts))
+            calls, work, largest = zip(*(costs[part] for part, _ in distinct), strict=True)
+            own = max(node.n_outputs // 8, 2 * len(distinct))
+            costs[node] = max(own, *calls), max(sum(largest), *work), max(largest)
         else:
-            calls[node] = sum(calls[part] for part in node.parts)
-    limits.check_memory(planning + calls[root] * _BYTES_PER_CALL, "evaluating this network", _REMEDY)
+            calls, work, largest = zip(*(costs[part] for part in node.parts), strict=True)
+            costs[node] = sum(calls), sum(work), max(largest)
+    n_calls, n_weights, _ = costs[root]
+    limits.check_memory(planning + n_calls * _BYTES_PER_CALL, "evaluating this network", _REMEDY)
+    digits = 1 + int(log2(max(root.B, 1))) // DIGIT_BITS  # a guess at the precision
+    limits.check_work(n_weights * digits, "one point", _REMEDY, per_point=True)
     return passing
