@@ -8,7 +8,7 @@ import sympy
 from flint import arb
 from numpy.typing import NDArray
 
-from bspline_nets.diffusion.series import LEAST_BITS, Singular, taylor_balls, working_precision
+from .series import LEAST_BITS, Singular, taylor_balls, working_precision
 
 _TERMS = 20
 _TOLERANCE = 2.0**-56

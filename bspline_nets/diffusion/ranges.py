@@ -7,7 +7,7 @@ import sympy
 from flint import arb
 from gmpy2 import mpq
 
-from bspline_nets.diffusion.series import (
+from .series import (
     LEAST_BITS,
     Arithmetic,
     Singular,

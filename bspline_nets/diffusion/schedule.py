@@ -11,9 +11,9 @@ import sympy
 from gmpy2 import mpq
 from numpy.typing import ArrayLike, NDArray
 
-from bspline_nets.diffusion import ranges, series
-from bspline_nets.diffusion.antiderivative import Antiderivative
-from bspline_nets.diffusion.formula import parse_formula, to_numpy
+from . import ranges, series
+from .antiderivative import Antiderivative
+from .formula import parse_formula, to_numpy
 
 _MEAN_UNDERFLOWS = 746.0  # the integral from which float64 has m_t = 0
 _NOISE_SATURATES = 20.0  # and sigma_t = 1

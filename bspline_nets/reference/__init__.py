@@ -3,8 +3,20 @@
 The rest of the package is checked against these values, so they share no code or formula with it.
 """
 
-from bspline_nets.reference.estimate import Estimate
-from bspline_nets.reference.integrals import diffused_bspline, diffused_power, gaussian_moment
-from bspline_nets.reference.scales import mean_scale, noise_scale
+from .densities import diffused_density
+from .estimate import Estimate
+from .integrals import diffused_bspline, diffused_power, gaussian_moment
+from .piecewise import function_block, spline_block
+from .scales import mean_scale, noise_scale
 
-__all__ = ["Estimate", "diffused_bspline", "diffused_power", "gaussian_moment", "mean_scale", "noise_scale"]
+__all__ = [
+    "Estimate",
+    "diffused_bspline",
+    "diffused_density",
+    "diffused_power",
+    "function_block",
+    "gaussian_moment",
+    "mean_scale",
+    "noise_scale",
+    "spline_block",
+]

@@ -13,9 +13,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bspline_nets.reference.estimate import Array, Estimate, product
-from bspline_nets.reference.scales import Beta, integral
-from bspline_nets.reference.window import Pieces, gaussian_integrals
+from .estimate import Array, Estimate, product
+from .scales import Beta, integral
+from .window import Pieces, gaussian_integrals
 
 
 def diffused_bspline(
@@ -128,16 +128,16 @@ def _bspline(k: int, j: int, l: int, box: float) -> Pieces:
     """``N_l(2^k y - j)`` on ``[-box, box]``; pieces outside it shrink to a point."""
     scale = 2.0**k
     knots = (j + np.arange(l + 2)) / scale
-    return Pieces(np.clip(knots, -box, box), knots[:-1], _cardinal(l).astype(np.float64), scale)
+    return Pieces(np.clip(knots, -box, box), knots[:-1], cardinal_pieces(l).astype(np.float64), scale)
 
 
 @cache
-def _cardinal(l: int) -> np.ndarray:
+def cardinal_pieces(l: int) -> np.ndarray:
     """Row p holds the exact coefficients of ``N_l(p + u)`` in u, by Cox and de Boor's recurrence."""
     if l == 0:
         return np.array([[Fraction(1)]])
     rows = np.full((l + 1, l + 1), Fraction(0))
-    for p, row in enumerate(_cardinal(l - 1)):
+    for p, row in enumerate(cardinal_pieces(l - 1)):
         rows[p] += np.convolve(row, [p, 1]) / l
         rows[p + 1] += np.convolve(row, [l - p, -1]) / l
     return rows

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from bspline_nets.reference.estimate import EPSILON, Array, Estimate
+from .estimate import EPSILON, Array, Estimate
 
 Beta = Callable[[Array], ArrayLike]
 

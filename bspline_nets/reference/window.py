@@ -9,8 +9,8 @@ from numba import float64, njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bspline_nets.reference.estimate import EPSILON, Array, Estimate
-from bspline_nets.reference.scales import gauss_rule
+from .estimate import EPSILON, Array, Estimate
+from .scales import gauss_rule
 
 _NODES, _CHECK_NODES = 20, 18
 _PANEL_WIDTH = 2.5  # in deviations
@@ -63,7 +63,7 @@ def _fma(_typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _residual(x: float, y: float, m: float, one_minus_m: float) -> float:
+def residual(x: float, y: float, m: float, one_minus_m: float) -> float:
     """``m y - x``. For m near 1, rounding m itself would shift this by many ulps of sigma."""
     if math.isinf(y):
         return y
@@ -102,9 +102,9 @@ def _integrate(
             continue
         m, one_minus_m = math.exp(-elapsed[i]), -math.expm1(-elapsed[i])
         sigma = math.sqrt(one_minus_m * (1 + m))
-        z_hi = _residual(x[i], knots[0], m, one_minus_m) / sigma
+        z_hi = residual(x[i], knots[0], m, one_minus_m) / sigma
         for p in range(len(origins)):
-            z_lo, z_hi = z_hi, _residual(x[i], knots[p + 1], m, one_minus_m) / sigma
+            z_lo, z_hi = z_hi, residual(x[i], knots[p + 1], m, one_minus_m) / sigma
             nearest = max(0.0, z_lo, -z_hi)
             if nearest > min(cutoff, _UNDERFLOW + span) or math.isinf(x[i]):
                 continue
@@ -118,7 +118,7 @@ def _integrate(
             elif hi == z_hi:
                 y_middle = (knots[p + 1] - origins[p]) - y_half
             else:
-                y_middle = -_residual(x[i], origins[p], m, one_minus_m) / m
+                y_middle = -residual(x[i], origins[p], m, one_minus_m) / m
             decay = (max(-lo, hi) ** 2 - nearest**2) / 2
             panels = 1 + int(max((hi - lo) / _PANEL_WIDTH, decay / _PANEL_DECAY))
             _add_window(

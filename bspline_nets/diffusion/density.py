@@ -1,0 +1,275 @@
+"""Densities with an exact diffusion."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..engine.limits import limits
+from ..engine.threads import for_chunks, thread_count
+from ..network.arguments import integer, point_array, real, real_array, time_array
+from . import one_time
+from .decomposition import decompose, decompose_with_boundary
+from .diffused import Terms, evaluate
+from .schedule import as_schedule
+from .spline import Box, Patch, bernstein_pieces, grid_points
+from .targets import MOST_AXES, Function, Target
+from .times import ScheduleLike
+
+MOST_DEGREE = 7
+MOST_TERMS = 2_000_000
+
+
+class Density(ABC):
+    """A law p_0 on R^d, and the laws p_t of the forward process that starts from it.
+
+    Points ``x`` are (n, d). A time ``t`` is a number or (n,). ``schedule`` defaults to beta = 1.
+    """
+
+    d: int
+
+    def pdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
+        """p_t(x), of shape (n,)."""
+        return np.exp(self.logpdf(x, t, schedule))
+
+    def logpdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
+        """log p_t(x), of shape (n,); for t > 0 it stays finite where p_t underflows."""
+        return self.diffuse(*self._arguments(x, t, schedule))[0]
+
+    def score(self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike = None) -> np.ndarray:
+        """The gradient of log p_t, of shape (n, d). At t = 0 it is one-sided at a kink, and 0 where p_0 is."""
+        return self.diffuse(*self._arguments(x, t, schedule))[1]
+
+    def sample(
+        self, n: int, t: ArrayLike = 0, schedule: ScheduleLike = None, *, rng: Any = None
+    ) -> np.ndarray:
+        """n exact draws from p_t, of shape (n, d). ``rng`` is a NumPy generator or a seed."""
+        n, rng = integer("n", n, 0), np.random.default_rng(rng)
+        limits.check_memory(40 * n * self.d, f"drawing {n} points", "draw them in parts")
+        integral = as_schedule(schedule).integral(time_array(t, n))[:, None]
+        return np.exp(-integral) * self._draw(n, rng) + _noise(integral) * rng.standard_normal((n, self.d))
+
+    @abstractmethod
+    def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """log p and the score once the integral of beta has reached ``integral``, of shape (1,) or (n,)."""
+
+    @abstractmethod
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray: ...
+
+    def _arguments(self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike) -> tuple[np.ndarray, np.ndarray]:
+        points = point_array(x, self.d)
+        return points, as_schedule(schedule).integral(time_array(t, len(points)))
+
+
+class SplineDensity(Density):
+    """A density on [-1, 1]^d that is a sum of B-splines with non-negative coefficients.
+
+    Parameters
+    ----------
+    coefficients
+        ``2**(k + 1) + degree`` along each axis. Entry (i1, ..., id) multiplies the product over the axes of
+        ``N_degree(2**k x_a - i_a + 2**k + degree)``; the knots are uniform and run past the cube. They are
+        scaled to mass 1. Negative ones are accepted if subdividing the spline shows that it is not negative.
+
+    Attributes
+    ----------
+    N
+        The number of terms.
+    budget
+        The N that was asked for, or the number of coefficients given: the N of Theorem 3.1.
+    peak
+        An upper bound of the density.
+    mass
+        The integral that was divided out.
+    target
+        The function that `from_function` approximated, or None.
+
+    Examples
+    --------
+    >>> uniform = SplineDensity([1, 1], degree=0)
+    >>> uniform.pdf([[0.3], [1.5]]), uniform.score([[2.0]], t=1e-4).round(5)
+    (array([0.5, 0. ]), array([[-5001.99954]]))
+    """
+
+    def __init__(self, coefficients: ArrayLike, degree: int = 3) -> None:
+        degree = integer("degree", degree, 0, MOST_DEGREE)
+        values = real_array("coefficients", coefficients)
+        self._normalise([_single_level(values, degree)], degree, values.size, None)
+
+    @classmethod
+    def from_function(
+        cls,
+        f: Function | str,
+        d: int | None = None,
+        N: int | None = None,
+        degree: int = 3,
+        boundary: float | None = None,
+    ) -> Self:
+        """The adaptive approximation of f with at most N terms (Lemma F.11), scaled to mass 1.
+
+        Parameters
+        ----------
+        f
+            A callable from (n, d) to (n,), a formula in x or in x1, x2, ..., or a name in `TARGETS`.
+        N
+            By default, enough for 16 cells along each axis.
+        boundary
+            Lemma B.4's a_0. If given, a shell of at most this width is approximated on its own.
+
+        Examples
+        --------
+        >>> density = SplineDensity.from_function("2 + sin(5*x)", d=1, N=64)
+        >>> round(density.mass, 4), density.pdf([[0.0]]).round(4)
+        (4.0, array([0.5]))
+        """
+        target, degree = Target.of(f, d), integer("degree", degree, 0, MOST_DEGREE)
+        N = integer("N", (16 + degree) ** target.d if N is None else N, 1, MOST_TERMS)
+        axis = np.linspace(
+            -1, 1, 2 ** (12 // target.d) + 1
+        )  # the faces and dyadic points, which the fits avoid
+        target(grid_points([axis] * target.d))
+        if boundary is None:
+            patches = decompose(target, N, degree)
+        else:
+            patches = decompose_with_boundary(target, N, degree, real("boundary", boundary, 1e-9, 1))
+        density = cls.__new__(cls)
+        density._normalise(patches, degree, N, target)
+        return density
+
+    def on_subspace(self, A: ArrayLike) -> "SubspaceDensity":
+        """The law of A z for z from this density. A has d orthonormal columns."""
+        return SubspaceDensity(self, A)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {
+            "target": None
+        }  # a user's function may not pickle, and the spline does not need it
+
+    def __repr__(self) -> str:
+        levels = [patch.box.level for patch in self.patches]
+        return f"<SplineDensity: d={self.d}, N={self.N}, degree={self.degree}, levels {min(levels)} to {max(levels)}>"
+
+    def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.d == len(integral) == 1 and len(x) > 200 and _noise(integral[0]) > one_time.SMALLEST_SIGMA:
+            return one_time.interpolated(
+                partial(self._closed_forms, integral=integral), x, float(_noise(integral[0]))
+            )
+        return self._closed_forms(x, integral)
+
+    def _closed_forms(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_p, score = np.empty(len(x)), np.empty_like(x)
+
+        def work(part: slice) -> None:
+            evaluate(
+                self._terms,
+                x[part],
+                integral[part] if len(integral) > 1 else integral,
+                log_p[part],
+                score[part],
+            )
+
+        even = -(-len(x) // (4 * thread_count()))
+        for_chunks(work, len(x), int(np.clip(even, 10**5 // self.N + 1, 10**7 // self.N + 1)))
+        return log_p, score
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Choose a term, then along each axis a cell and a Bernstein polynomial, which is a beta density."""
+        l, draws = self.degree, []
+        masses = [patch.masses(l) for patch in self.patches]
+        counts = rng.multinomial(n, np.array([mass.sum() for mass in masses]) / sum(map(np.sum, masses)))
+        for patch, mass, count in zip(self.patches, masses, counts, strict=True):
+            term = rng.choice(len(mass), count, p=mass / mass.sum())
+            piece = _choose(patch.pieces(l)[term], rng)
+            i = _choose(bernstein_pieces(l)[piece], rng)
+            draws.append((patch.shifts[term] + piece + rng.beta(i + 1, l - i + 1)) / 2**patch.box.level)
+        return np.vstack(draws)[rng.permutation(n)]
+
+    def _normalise(self, patches: Sequence[Patch], degree: int, budget: int, target: Target | None) -> None:
+        self.mass = float(sum(patch.masses(degree).sum() for patch in patches))
+        if not 0 < self.mass < math.inf:
+            raise ValueError(
+                f"the mass on [-1, 1]^d is {self.mass}, but a density needs a positive, finite one"
+            )
+        self.patches = tuple(patch._replace(coefficients=patch.coefficients / self.mass) for patch in patches)
+        self.degree, self.budget, self.target = degree, budget, target
+        self.peak = sum(float(patch.coefficients.max()) for patch in self.patches)
+        self.d, self.N = patches[0].shifts.shape[1], sum(len(patch.shifts) for patch in patches)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return Terms.pack(self.patches, self.degree, self.peak)
+
+
+class SubspaceDensity(Density):
+    """Data on a subspace (Assumption 6.1): the law of A z, for z from ``base``. It has a density for t > 0."""
+
+    def __init__(self, base: SplineDensity, A: ArrayLike) -> None:
+        self.base, self.A = base, real_array("A", A).copy()
+        if self.A.ndim != 2 or not base.d == self.A.shape[1] < len(self.A):
+            raise ValueError(
+                f"A must have {base.d} columns and more rows than that, but its shape is {self.A.shape}"
+            )
+        defect = np.abs(self.A.T @ self.A - np.eye(base.d)).max()
+        if not defect <= 1e-12:
+            raise ValueError(
+                f"A.T @ A is off the identity by {defect:.3g}; orthonormalise A with numpy.linalg.qr"
+            )
+        self.d = len(self.A)
+
+    def __repr__(self) -> str:
+        return f"<SubspaceDensity in R^{self.d} of {self.base!r}>"
+
+    def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if (integral == 0).any():
+            raise ValueError("data on a subspace has no density at t = 0; give t > 0, or use its base")
+        along, variance = x @ self.A, _noise(integral) ** 2
+        log_p, score = self.base.diffuse(along, integral)
+        across = x - along @ self.A.T
+        log_p -= (across**2).sum(axis=1) / (2 * variance) + (self.d - self.base.d) * np.log(
+            2 * np.pi * variance
+        ) / 2
+        return log_p, score @ self.A.T - across / variance[:, None]
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.base._draw(n, rng) @ self.A.T
+
+
+def _noise(integral: np.ndarray) -> np.ndarray:
+    return np.sqrt(-np.expm1(-2 * integral))
+
+
+def _choose(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An index along the last axis, in proportion to the weights."""
+    sums = weights.cumsum(axis=-1)
+    return (sums <= rng.random(sums.shape[:-1])[..., None] * sums[..., -1:]).sum(axis=-1)
+
+
+def _single_level(coefficients: np.ndarray, degree: int) -> Patch:
+    cells = coefficients.shape[0] - degree if coefficients.ndim else 0
+    if cells < 2 or cells & (cells - 1) or len(set(coefficients.shape)) > 1 or coefficients.ndim > MOST_AXES:
+        sizes = ", ".join(str(2**k + degree) for k in range(1, 5))
+        raise ValueError(
+            f"coefficients must have 2**(k + 1) + degree entries ({sizes}, ...) along each of 1 to {MOST_AXES} "
+            f"axes, but their shape is {coefficients.shape}"
+        )
+    box = Box.cube(cells.bit_length() - 2, coefficients.ndim)
+    patch = Patch(box, box.shifts(degree), coefficients.ravel())
+    lowest = tuple(map(int, np.unravel_index(coefficients.argmin(), coefficients.shape)))
+    if not np.isfinite(coefficients).all():
+        where = np.argwhere(~np.isfinite(coefficients))[0].tolist()
+        raise ValueError(f"coefficients{where} is {coefficients[tuple(where)]}, but all must be finite")
+    while patch.coefficients.min() < 0:
+        if patch.box.level >= box.level + 6 or len(patch.shifts) * 2**coefficients.ndim > MOST_TERMS:
+            near = np.clip(
+                (patch.shifts[patch.coefficients.argmin()] + (degree + 1) / 2) / 2**patch.box.level, -1, 1
+            )
+            raise ValueError(
+                f"coefficients{list(lowest)} is {coefficients[lowest]:.6g}, and the spline is negative or too "
+                f"close to it near x = {near.tolist()}; raise the negative coefficients, or use from_function"
+            )
+        patch = patch.subdivided(degree)
+    return patch.positive()

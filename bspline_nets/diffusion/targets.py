@@ -1,0 +1,120 @@
+"""The functions that densities are made from: callables, formulas, named examples and Besov functions."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..network.arguments import integer, real, real_array
+from .formula import parse_formula, to_numpy
+
+Function = Callable[[np.ndarray], np.ndarray]
+
+MOST_AXES = 6
+TARGETS = {
+    "uniform": "1",
+    "bimodal": "0.1 + exp(-20*(x - 0.5)^2) + 0.6*exp(-30*(x + 0.4)^2)",
+    "cusp": "0.5 + sqrt(abs(x - 1/pi))",
+    "jump": "1 + 2*(x > 1/pi)",
+    "banana": "0.1 + exp(-2*x1^2 - 12*(x2 - x1^2 + 0.4)^2)",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A function on [-1, 1]^d whose every value is checked."""
+
+    function: Function
+    d: int
+    text: str
+
+    @classmethod
+    def of(cls, f: "Function | str", d: int | None = None) -> "Target":
+        """From a callable, (n, d) -> (n,), a name in `TARGETS`, or a formula in x or in x1, x2, ..."""
+        if not isinstance(f, str):
+            if not callable(f) or d is None:
+                raise ValueError(
+                    "give a formula, a target's name, or a callable together with its dimension d"
+                )
+            return cls(f, integer("d", d, 1, MOST_AXES), getattr(f, "__name__", "a function"))
+        formula = TARGETS.get(f.strip(), f)
+        if re.fullmatch(r"[a-zA-Z_]{3,}", formula.strip()):
+            raise ValueError(f"unknown density {f!r}; give a formula or one of {', '.join(TARGETS)}")
+        used = max(map(int, re.findall(r"\bx([1-9]\d?)\b", formula)), default=0)
+        d = integer("d", max(used, 1) if d is None else d, 1, MOST_AXES)
+        names = ["x"] if d == 1 and not used else [f"x{a + 1}" for a in range(d)]
+        columns = to_numpy(parse_formula(formula, names), names)
+        return cls(lambda x: columns(*x.T), d, f)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            values = real_array("the function's values", self.function(x))
+        if values.shape not in ((len(x),), (len(x), 1), ()):
+            raise ValueError(
+                f"the function must map shape {x.shape} to ({len(x)},), but it returned {values.shape}"
+            )
+        values = np.broadcast_to(values.ravel(), len(x))
+        bad = np.flatnonzero(~np.isfinite(values) | (values < 0))
+        if len(bad):
+            raise ValueError(
+                f"the function is {values[bad[0]]:.6g} at x = {x[bad[0]].tolist()}, "
+                "but a density must be finite and non-negative on the whole cube [-1, 1]^d"
+            )
+        return values
+
+
+def besov_target(s: float, d: int = 1, seed: int = 0) -> Function:
+    """A random function on R^d, between 1/2 and 3/2, with Besov smoothness exactly s for every p.
+
+    It sums waves of frequency 2^(k/2) and amplitude 2^(-ks/2) in random directions, down to amplitude 1e-13
+    or up to frequency 2^24. It is rough everywhere, so no N-term approximation beats N^(-s/d).
+
+    Examples
+    --------
+    >>> f = besov_target(1.5)
+    >>> coarse, fine = (modulus_of_smoothness(f, 1, r=2, t=t) for t in (2**-4, 2**-12))
+    >>> round(float(np.log2(coarse / fine)) / 8, 1)
+    1.5
+    """
+    s, rng = real("s", s, 0), np.random.default_rng(seed)
+    frequency = 2 ** (np.arange(min(48, 86 / s) + 1) / 2)
+    direction = rng.normal(size=(len(frequency), integer("d", d, 1, MOST_AXES)))
+    waves = np.pi * frequency[:, None] * direction / np.linalg.norm(direction, axis=1, keepdims=True)
+    amplitudes, phases = (
+        frequency**-s / (2 * np.sum(frequency**-s)),
+        rng.uniform(0, 2 * np.pi, len(frequency)),
+    )
+
+    def besov(x: np.ndarray) -> np.ndarray:
+        terms = (
+            a * np.cos(x @ wave + phase) for a, wave, phase in zip(amplitudes, waves, phases, strict=True)
+        )
+        return sum(terms, np.ones(len(x)))
+
+    return besov
+
+
+def modulus_of_smoothness(f: Function | str, d: int, r: int, t: float, p: float = 2, seed: int = 0) -> float:
+    """w_(r,p)(f, t) of Definition 2.2 on [-1, 1]^d, for a non-negative f.
+
+    The supremum is over 8 lengths of step in each of up to 4d directions, and each norm uses 2^14 Sobol
+    points, so features narrower than their spacing are missed.
+    """
+    from scipy.stats import qmc  # slow to import
+
+    target, r, t = Target.of(f, d), integer("r", r, 1, 30), real("t", t, 0)
+    p = p if p == np.inf else real("p", p, 0)
+    rng = np.random.default_rng(seed)
+    unit = qmc.Sobol(d, rng=rng).random_base2(14)
+    directions = np.vstack([np.eye(d), rng.normal(size=(3 * d * (d > 1), d))])
+    largest = 0.0
+    for direction in directions / np.linalg.norm(directions, axis=1, keepdims=True):
+        for h in np.outer(np.arange(1, 9) / 8, min(t, 2 / r / abs(direction).max()) * direction):
+            room = np.maximum(2 - r * abs(h), 0)  # the box of the x whose r steps stay in the cube
+            x = -1 - r * np.minimum(h, 0) + room * unit
+            values = [target(np.clip(x + j * h, -1, 1)) for j in range(r + 1)]
+            difference = abs(np.diff(values, r, axis=0))
+            norm = difference.max() if p == np.inf else (room.prod() * np.mean(difference**p)) ** (1 / p)
+            largest = max(largest, float(norm))
+    return largest
