@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .diffusion.density import Density, SplineDensity, SubspaceDensity
 from .diffusion.schedule import Schedule, as_schedule
+from .diffusion.times import ScheduleLike, time_range
 from .network.about import DEFAULT_TOLERANCE, About
 from .network.arguments import integer, real, real_array
 from .network.core import Network
 from .network.graph import Node
+from .scores import ScoreNetwork
 
-ScheduleLike = Schedule | str | float | None
 Domain = tuple[tuple[float, float], ...]
 
 MOST_FACTORS = 2**14
@@ -55,21 +57,6 @@ def _integers(name: str, values: Any, least: float = -math.inf, most: float = ma
     if len(values) == 0:
         raise ValueError(f"{name} must hold one integer for each coordinate, but it is empty")
     return tuple(integer(f"each entry of {name}", value, least, most) for value in values)
-
-
-def time_range(t_min: float, t_max: float, schedule: ScheduleLike) -> tuple[float, float, Schedule]:
-    """Checked times, and the schedule; a formula need only be valid up to ``t_max``."""
-    t_min, t_max = real("t_min", t_min, 0), real("t_max", t_max, 0)
-    if t_min >= t_max:
-        raise ValueError(f"t_min must be below t_max, but they are {t_min} and {t_max}")
-    schedule = (
-        as_schedule(schedule)
-        if schedule is None or isinstance(schedule, Schedule)
-        else Schedule(schedule, t_max)
-    )
-    if t_max > schedule.t_max:
-        raise ValueError(f"t_max = {t_max} is past the schedule's last time, {schedule.t_max}; lower it")
-    return t_min, t_max, schedule
 
 
 @dataclass(init=False)
@@ -245,3 +232,33 @@ class DiffusedBSpline(Diffused):
 
     def domain(self) -> Domain:
         return (*((-self.C, self.C),) * len(self.j), (self.t_min, self.t_max))
+
+
+@dataclass(init=False)
+class ScoreBound(Statement):
+    """Theorem 3.1."""
+
+    eps: float
+    t_min: float
+    t_max: float
+    schedule: Schedule
+
+    def __init__(
+        self, density: Density, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
+    ) -> None:
+        spline = density.base if isinstance(density, SubspaceDensity) else density
+        if not isinstance(spline, SplineDensity):
+            raise ValueError(
+                f"density is a {type(density).__name__}; make it with SplineDensity.from_function"
+            )
+        self.d, self.spline, self.eps = density.d, spline, _accuracy(eps, 1)
+        self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
+
+    def domain(self) -> Domain:
+        return (*((-4.0, 4.0),) * self.d, (self.t_min, self.t_max))  # where p_t has nearly all of its mass
+
+    def score_network(self, name: str, graph: Node, **options: Any) -> ScoreNetwork:
+        described = {"d": self.d, "N": self.spline.N, "degree": self.spline.degree}
+        if self.schedule.t_max < math.inf:
+            options["beta_until"] = self.schedule.t_max
+        return ScoreNetwork.from_graph(graph, self.network(name, graph, **described, **options).about)

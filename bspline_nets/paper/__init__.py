@@ -13,6 +13,7 @@ from .f6_product import monomial, product
 from .f7_reciprocal import reciprocal
 from .f9_cutoff import gaussian_cutoff
 from .f10_gaussian import gaussian, taylor_order
+from .theorem_3_1 import score
 
 __all__ = [
     "clip",
@@ -25,6 +26,7 @@ __all__ = [
     "noise_scale",
     "product",
     "reciprocal",
+    "score",
     "switch",
     "taylor_order",
 ]

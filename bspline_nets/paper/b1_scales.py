@@ -11,8 +11,19 @@ from ..diffusion.schedule import Schedule
 from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node, log2
+from ..network.layer import Deferred
+from ..network.sharing import shared
 from ..statements import Scale, ScheduleLike
-from .constants import Constants, ample_bits, ceil_log2, check_count, irrational, is_printed, round_up
+from .constants import (
+    Constants,
+    ample_bits,
+    ceil_log2,
+    check_count,
+    deferred,
+    irrational,
+    is_printed,
+    round_up,
+)
 from .f4_clip import phi_clip
 from .f5_switch import falling, rising
 from .f6_product import phi_mult, phi_polynomial
@@ -61,23 +72,25 @@ def phi_m(schedule: Schedule, origin: mpq, t_max: float, eps: mpq, printed: bool
     knots, orders = _taylor_pieces(schedule, origin, A, eps / (10 * rate), printed)
     bits = ample_bits(eps)
     before = schedule.exact_integral(origin, bits)
+    spans = {s: min(end, A) - s for s, end in zip(knots, knots[2:], strict=False) if s < A}
+    reaches = [round_up(rate * span * schedule.bounds(s, s + span)[1]) for s, span in spans.items()]
     pieces = []
-    for s, order, end in zip(knots, orders, knots[2:], strict=False):
-        span = min(end, A) - s
+    for (s, span), order, reach in zip(spans.items(), orders, reaches, strict=True):
         series = schedule.taylor(s, order, bits + order * max(0, ceil_log2(span)))
         integrated = [mpq(0), *(rate * c / (i + 1) for i, c in enumerate(series))]
         integral = phi_polynomial(integrated, round_up(span), eps / 10, printed)
         m_s = irrational(partial(gmpy2.exp, rate * (before - schedule.exact_integral(s, bits))), eps)
-        reach = round_up(rate * span * schedule.bounds(s, s + span)[1])
-        exponential = _phi_exp(reach, eps / 4 if printed else min(eps / 4 / m_s, mpq(1, 8)), printed)
+        if printed:
+            exponential = _phi_exp(max(reaches), eps / 4, printed)
+        else:
+            exponential = _phi_exp(reach, min(eps / 4 / m_s, mpq(1, 8)), printed)
         pieces.append(graph.chain(graph.linear((1,), -s), integral, exponential, graph.linear((m_s,))))
     return graph.chain(phi_clip(origin, A), _blend(knots, pieces, eps / 4, printed))
 
 
 def phi_sigma(schedule: Schedule, origin: mpq, t_min: float, t_max: float, eps: mpq, printed: bool) -> Node:
     """``sqrt(1 - phi_m^2)`` for t in [t_min, t_max]."""
-    first = min(mpq(t_min), origin + eps) if printed else mpq(t_min)
-    exponent = 2 * (first - origin) * schedule.bounds(origin, first)[0]
+    exponent = 2 * (mpq(t_min) - origin) * schedule.bounds(origin, mpq(t_min))[0]
     octaves = ceil_log2(1 + 1 / exponent)  # sigma^2 >= exponent / (1 + exponent) >= 2**-octaves
     # An error e in sigma^2 costs sqrt(e), and also no more than e / sigma.
     accuracy = eps**2 / 4 if printed else max(eps**2 / 4, eps / 2 ** ((octaves + 3) // 2))
@@ -130,6 +143,7 @@ def _order(schedule: Schedule, lo: mpq, hi: mpq, eps: mpq) -> int | None:
     return None
 
 
+@shared
 def _phi_exp(reach: mpq, eps: mpq, printed: bool) -> Node:
     """exp(-z) on [0, reach]."""
     coefficients = [mpq(1)]
@@ -138,15 +152,15 @@ def _phi_exp(reach: mpq, eps: mpq, printed: bool) -> Node:
     return phi_polynomial(coefficients, reach, eps / 2, printed)
 
 
+@shared
 def _phi_sqrt(octaves: int, eps: mpq, printed: bool) -> Node:
     """sqrt(x) on [2**-octaves, 1]: on each [a, 4a], sqrt(2.5 a) sqrt(1 + w) with |w| <= 0.6."""
     check_count(octaves, MOST_PIECES, "pieces in a square root")
-    reach = mpq(3, 5)
-    coefficients, tail = [mpq(1)], reach / (1 - reach)
-    while abs(coefficients[-1]) * tail > eps / 4:  # the coefficients shrink, so this bounds the remainder
-        n = len(coefficients)
-        coefficients.append(coefficients[-1] * (mpq(3, 2) - n) / n)
-        tail *= reach
+    coefficients, reach = [deferred(mpq(1))], 0.6
+    target = log2(eps / 4) + math.log2(1 - reach)  # the coefficients shrink, so the remainder is geometric
+    while coefficients[-1].log2 + (n := len(coefficients)) * math.log2(reach) > target:
+        size = coefficients[-1].log2 + math.log2(abs(1.5 - n) / n)
+        coefficients.append(Deferred(size, 4 * n, partial(_half_binomial, n)))
     root = phi_polynomial(coefficients, round_up(reach), eps / 5, printed)  # scaled by at most sqrt(1.25)
     knots = [mpq(2) ** (s - octaves) for s in range(octaves + 2)]
     centres = [a * 5 / 2 for a in knots[:octaves]]
@@ -156,6 +170,10 @@ def _phi_sqrt(octaves: int, eps: mpq, printed: bool) -> Node:
         for centre, scale in zip(centres, scales, strict=True)
     ]
     return graph.chain(phi_clip(knots[0], 1), _blend(knots, pieces, eps * 2 / 5, printed))
+
+
+def _half_binomial(n: int) -> mpq:
+    return mpq(gmpy2.comb(2 * n, n), (-4) ** n * (1 - 2 * n))
 
 
 def _blend(knots: Sequence[mpq], pieces: Sequence[Node], eps: mpq, printed: bool) -> Node:

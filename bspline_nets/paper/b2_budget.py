@@ -9,11 +9,12 @@ from gmpy2 import mpq
 
 from ..diffusion.schedule import Schedule
 from .constants import check_count, irrational, round_down, round_up
+from .f7_reciprocal import inner_error
 from .f9_cutoff import cutoff, spread
 from .f10_gaussian import order, taylor_coefficients
 
 MARGIN = mpq(1, 16)  # sigma' and m' may be off by this fraction of their least values
-MOST_TERMS = 30_000
+MOST_TERMS = 400_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ class Budget:
         return round_down(
             self.eps / (2 ** ((self.k + 1) * self.l) * terms * factors * 8 * highest * (1 + self.distance))
         )
+
+    @cached_property
+    def reciprocal_error(self) -> mpq:
+        """As printed, 1/sigma uses the same network of Lemma F.7 as f6."""
+        return inner_error(self.m_lo, self.l + 1, self.epsilon_1)
 
     def shared_error(self, bound: mpq) -> mpq:
         """The accuracy of u, f4, f5 or f6, whose values are at most ``bound``.

@@ -1,13 +1,14 @@
 """Lemma B.2: one truncated power under the Gaussian kernel, term by term as in (37)."""
 
 import math
+from functools import cache, partial
 
 from gmpy2 import mpq
 
 from ..network import graph
 from ..network.core import Network
-from ..network.graph import Node
-from ..network.layer import Number
+from ..network.graph import Node, log2
+from ..network.layer import Deferred, Number
 from ..network.sharing import shared
 from ..statements import DiffusedPower, ScheduleLike
 from .b2_budget import MARGIN, Budget, lower_bounds
@@ -69,30 +70,47 @@ def _series(budget: Budget, derivative: int) -> Node:
     u = _limit(budget)
     f6 = phi_inverse_power(budget.m_lo, top, l + 1, budget.shared_error(budget.inverse_m), printed)
 
-    f3 = {}
-    for n in range(1 + derivative, l + 2 * len(budget.taylor) + derivative):
+    f3, max_n = {}, l + 2 * len(budget.taylor) - 1 + derivative
+    for n in range(1 + derivative, max_n + 1):
         power = graph.chain(u, phi_power(n, A, budget.term_error(A**n, n - 1), printed))  # f1 and f2
         f3[n] = graph.chain(graph.parallel([power, power], [(0, 2), (1, 2)], 3), graph.linear((1, -1)))
 
+    reach_4 = [(2**k * budget.distance) ** (l - lp) for lp in range(l + 1)]  # lp is l'
+
+    @cache
+    def f7(n: int, lp: int) -> Node:
+        bounds = [round_up(2 * A**n), reach_4[lp], top**l, budget.inverse_m]
+        return phi_mult([1] * 4, bounds, budget.term_error(math.prod(bounds), 3), printed)
+
     terms, coefficients = [], []
-    for lp in range(l + 1):  # l'
-        reach_4, reach_5 = (2**k * budget.distance) ** (l - lp), top**lp
-        f4 = phi_power(l - lp, 2**k * budget.distance, budget.shared_error(reach_4), printed)
-        f5 = phi_power(lp, top, budget.shared_error(reach_5), printed)
-        for s, taylor in enumerate(budget.taylor):
+    taylor = [(c, log2(abs(c))) for c in budget.taylor]
+    for lp in range(l + 1):
+        f4 = phi_power(l - lp, 2**k * budget.distance, budget.shared_error(reach_4[lp]), printed)
+        f5 = phi_power(lp, top, budget.shared_error(top**lp), printed)
+        factor = -((-1) ** l) * math.comb(l, lp) * 2 ** (k * lp)
+        for s, (c, size) in enumerate(taylor):
             n = lp + 2 * s + 1 + derivative
-            bounds = [round_up(2 * A**n), reach_4, reach_5, budget.inverse_m]
             factors = graph.parallel([f3[n], f4, f5, f6], [(0, 1, 3), (2,), (3,), (4,)], 5)
-            f7 = phi_mult([1] * 4, bounds, budget.term_error(math.prod(bounds), 3), printed)
-            terms.append(graph.chain(factors, f7))
-            coefficients.append(-((-1) ** l) * math.comb(l, lp) * 2 ** (k * lp) * taylor / n)
-    return graph.chain(graph.weighted_sum(terms, coefficients), phi_clip(-budget.bound, budget.bound))
+            terms.append(
+                graph.chain(factors, f7(max_n, 0) if printed else f7(n, lp))
+            )  # printed: one C for all
+            coefficients.append(
+                Deferred(size + math.log2(abs(factor)) - math.log2(n), -size, partial(_scaled, c, factor, n))
+            )
+    return graph.chain(graph.deferred_sum(terms, coefficients), phi_clip(-budget.bound, budget.bound))
 
 
+def _scaled(value: mpq, numerator: int, denominator: int) -> mpq:
+    return value * numerator / denominator
+
+
+@shared
 def _limit(budget: Budget) -> Node:
     """A limit of integration in standard deviations, clip((x - m y) / sigma; -A, A), on (x - m y, sigma)."""
     error, printed = budget.shared_error(mpq(1)), budget.printed
-    inverse = phi_rec(budget.sigma_lo, 1 + MARGIN, error if printed else error / budget.distance, printed)
+    inverse = phi_rec(
+        budget.sigma_lo, 1 + MARGIN, budget.reciprocal_error if printed else error / budget.distance, printed
+    )
     quotient = phi_mult([1, 1], [budget.distance, round_up(1 / budget.sigma_lo)], error, printed)
     return graph.chain(
         graph.side_by_side([graph.identity(1, 1), inverse]), quotient, phi_clip(-budget.A, budget.A)

@@ -43,18 +43,21 @@ def diffused_bspline(
     --------
     >>> net = diffused_bspline(k=2, j=(0,), l=2, C=1, eps=1e-3, t_min=1e-3, t_max=1)
     >>> net([[0.3, 0.1]]).round(3)
-    array([[ 0.226, -0.019]])
+    array([[ 0.225, -0.019]])
     """
     given = DiffusedBSpline(k, j, l, C, eps, t_min, t_max, schedule)
     d, times = len(given.j), (given.t_min, given.t_max)
     basis = Basis(
         d, given.l, mpq(given.C), mpq(given.eps), given.schedule, *times, is_printed(constants), max(given.k)
     )
-    phi = graph.parallel(basis.phi(given.k, given.j, mpq(1), axis) for axis in (None, *range(d)))
+    edges = [2**k for k in given.k]
+    phi = graph.parallel(
+        basis.phi(given.k, given.j, [-e for e in edges], edges, axis) for axis in (None, *range(d))
+    )
     return given.network("paper.diffused_bspline", phi, constants=constants)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Basis:
     """Lemma B.3's networks for levels up to ``finest`` and indicators up to ``box``, diffused from ``origin``."""
 
@@ -70,25 +73,35 @@ class Basis:
     box: mpq = mpq(1)  # noqa: RUF009  # immutable
     origin: float = 0.0
 
-    def phi(self, k: Sequence[int], j: Sequence[int], box: mpq, axis: int | None) -> Node:
-        """phi_dif,3, or entry ``axis`` of phi_dif,4."""
+    def phi(
+        self, k: Sequence[int], j: Sequence[int], lo: Sequence[int], hi: Sequence[int], axis: int | None
+    ) -> Node:
+        """phi_dif,3, or entry ``axis`` of phi_dif,4, for the indicator of ``lo <= 2**k y <= hi``."""
         d = self.d
-        factors = [_axis(self, k[i], j[i], box, int(i == axis)) for i in range(d)]
+        factors = [_axis(self, k[i], j[i], lo[i], hi[i], int(i == axis)) for i in range(d)]
         return graph.chain(
             self._scales, graph.parallel(factors, [(i, d, d + 1) for i in range(d)], d + 2), self._product
         )
 
+    @shared
     def budget(self, k: int) -> Budget:
         l = self.l
         # The truncated powers sum to a B-spline, which is at most 1, before anything is cut off.
         truncation = self._axis_error / 4 / ((l + 1) ** l * 2 ** (l + 1) if self.printed else 1)
         arithmetic = self._axis_error / 2 * math.factorial(l) / 2 ** (l + 1)
         return Budget(
-            k, l, self.C, self.box + mpq(l + 1, 2**k), arithmetic, truncation, *self._least, self.printed
+            k,
+            l,
+            self.C,
+            self.box + mpq(l + 1, 2**k),
+            arithmetic,
+            truncation,
+            *self.lower_bounds,
+            self.printed,
         )
 
     @cached_property
-    def _least(self) -> tuple[mpq, mpq]:
+    def lower_bounds(self) -> tuple[mpq, mpq]:
         return lower_bounds(self.schedule, self.origin, self.t_min, self.t_max)
 
     @cached_property
@@ -102,7 +115,7 @@ class Basis:
     @cached_property
     def _scales(self) -> Node:
         """(x, t) -> (x, phi_sigma(t), phi_m(t))."""
-        sigma_lo, m_lo = self._least
+        sigma_lo, m_lo = self.lower_bounds
         # An axis changes by at most 2.3 / sigma per unit of sigma, and by 1.5 |y| / sigma per unit of m.
         error = min(self._axis_error / 4 * sigma_lo / (3 + 2 * self.box), MARGIN / 2 * min(sigma_lo, m_lo))
         if self.printed:
@@ -116,14 +129,14 @@ class Basis:
 
 
 @shared
-def _axis(basis: Basis, k: int, j: int, box: mpq, derivative: int) -> Node:
+def _axis(basis: Basis, k: int, j: int, lo: int, hi: int, derivative: int) -> Node:
     """One factor of (39), on (x_i, sigma, m): the B-spline's truncated powers, each cut to the box."""
-    l, edge, budget = basis.l, box * 2**k, basis.budget(k)
-    hi = min(j + l + 1, edge)
-    shifts = [lp for lp in range(l + 1) if max(j + lp, -edge) < hi]
+    l, budget = basis.l, basis.budget(k)
+    hi = min(j + l + 1, hi)
+    shifts = [lp for lp in range(l + 1) if max(j + lp, lo) < hi]
     if not shifts:
         return graph.linear((0, 0, 0))
-    powers = [phi_dif(budget, j + lp, max(j + lp, -edge), hi, derivative) for lp in shifts]
+    powers = [phi_dif(budget, j + lp, max(j + lp, lo), hi, derivative) for lp in shifts]
     return graph.weighted_sum(
         powers, [mpq((-1) ** lp * math.comb(l + 1, lp), math.factorial(l)) for lp in shifts]
     )

@@ -10,6 +10,7 @@ from gmpy2 import mpfr, mpq
 from ..engine.limits import TooCostly
 from ..engine.weights import split_exponent
 from ..network.graph import log2
+from ..network.layer import Deferred
 
 Constants = Literal["least", "printed"]
 
@@ -20,9 +21,11 @@ def is_printed(constants: Constants) -> bool:
     return constants == "printed"
 
 
-def ceil_log2(value: mpq) -> int:
-    mantissa, exponent = split_exponent(mpq(value))
-    return exponent - (2 * mantissa == 1)
+def ceil_log2(value: mpq, divisor: mpq | int = 1) -> int:
+    """Of ``value / divisor``, exactly, and without the cost of reducing that fraction."""
+    p, q = value.numerator * divisor.denominator, value.denominator * divisor.numerator
+    guess = p.bit_length() - q.bit_length()
+    return guess + (p << max(0, -guess) > q << max(0, guess))
 
 
 def round_up(value: float | mpq) -> mpq:
@@ -33,6 +36,10 @@ def round_up(value: float | mpq) -> mpq:
 
 def round_down(value: float | mpq) -> mpq:
     return -round_up(-value)
+
+
+def deferred(value: mpq) -> Deferred:
+    return Deferred(log2(abs(value)), 0, lambda: value)
 
 
 def ample_bits(tolerance: mpq) -> int:

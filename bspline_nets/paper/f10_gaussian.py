@@ -11,7 +11,7 @@ from ..statements import Gaussian
 from .constants import Constants, ceil_log2, check_count, is_printed
 from .f6_product import phi_polynomial
 
-MOST_TERMS = 5_000
+MOST_TERMS = 10_000
 
 
 def taylor_order(A: float, eps: float, constants: Constants = "least") -> int:

@@ -30,12 +30,11 @@ def clip(a: ArrayLike, b: ArrayLike, constants: Constants = "least") -> Network:
     )
 
 
-def hinges(a: Number, b: Number) -> Layer:
-    return Layer.from_rows(1, [{0: 1}, {0: 1}], [-a, -b])
+def hinges(a: Number, b: Number, scale: Number = 1) -> Layer:
+    return Layer.from_rows(1, [{0: scale}, {0: scale}], [-a, -b])
 
 
 @shared
 def phi_clip(a: Number, b: Number, divisor: Number = 1) -> Node:
-    """``clip(x; a, b) / divisor``."""
-    scale = 1 / mpq(divisor)
-    return graph.leaf(hinges(a, b), Layer.from_rows(2, [{0: scale, 1: -scale}], [mpq(a) * scale]))
+    """``clip(x / divisor; a, b)``."""
+    return graph.leaf(hinges(a, b, 1 / mpq(divisor)), Layer.from_rows(2, [{0: 1, 1: -1}], [a]))

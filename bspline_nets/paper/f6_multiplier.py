@@ -35,9 +35,9 @@ _TOTAL: _Rows = [({0: 1, 1: -1, 2: 1}, 0)]
 _CAP: tuple[_Rows, _Rows] = [({0: -1, 1: 1}, 1)], [({0: -1}, 1)]  # min(relu(u - v), 1)
 
 
-def levels_for(error: mpq, printed: bool) -> int:
-    """The least m whose error is at most ``error``: 2**-m as printed, and in truth 4**-(m + 2)."""
-    bits = ceil_log2(1 / error)
+def levels_for(eps: mpq, gain: mpq, printed: bool) -> int:
+    """The least m whose error times ``gain`` is at most eps. It is 2**-m as printed, and in truth 4**-(m + 2)."""
+    bits = ceil_log2(gain, eps)
     return max(1, bits if printed else (bits + 1) // 2 - 2)
 
 

@@ -8,10 +8,10 @@ from gmpy2 import mpq
 from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node
-from ..network.layer import Layer, Number
+from ..network.layer import Deferred, Layer, Number, exact
 from ..network.sharing import shared
 from ..statements import Monomial
-from .constants import Constants, is_printed
+from .constants import Constants, deferred, is_printed
 from .f4_clip import phi_clip
 from .f6_multiplier import levels_for, signed_product
 
@@ -56,15 +56,15 @@ def _build(name: str, statement: Monomial, constants: Constants) -> Network:
 
 
 def phi_mult(powers: Sequence[int], bounds: Sequence[Number], eps: mpq, printed: bool) -> Node:
-    """``C^d tree(clip(x; -C, C) / C)``, to within eps where ``|x[i]| <= bounds[i]``.
+    """``C^d tree(clip(x / C; -1, 1))``, to within eps where ``|x[i]| <= bounds[i]``.
 
     As printed, C is the largest bound; otherwise each input has its own.
     """
     scales = [mpq(max(1, *bounds))] * len(bounds) if printed else [mpq(bound) for bound in bounds]
     d, scale = sum(powers), math.prod(C**power for C, power in zip(scales, powers, strict=True))
-    factors = tuple((phi_clip(-C, C, C), power) for C, power in zip(scales, powers, strict=True))
+    factors = tuple((phi_clip(-1, 1, C), power) for C, power in zip(scales, powers, strict=True))
     # Factors are at most 1, so errors add up the tree; a product with a padding 1 is exact.
-    levels = levels_for(eps / scale / (d - 1), printed) if d > 1 else 0
+    levels = levels_for(eps, scale * (d - 1), printed) if d > 1 else 0
     return graph.chain(_tree(factors, (d - 1).bit_length(), levels), graph.linear((scale,)))
 
 
@@ -72,17 +72,20 @@ def phi_power(n: int, bound: Number, eps: mpq, printed: bool) -> Node:
     return phi_mult([n], [bound], eps, printed) if n else graph.linear((0,), 1)
 
 
-def phi_polynomial(coefficients: Sequence[mpq], bound: Number, eps: mpq, printed: bool) -> Node:
+def phi_polynomial(coefficients: Sequence[mpq | Deferred], bound: Number, eps: mpq, printed: bool) -> Node:
     """The sum of ``coefficients[n] x**n`` for ``|x| <= bound``, to within eps, a monomial for each term."""
-    terms = [(n, c) for n, c in enumerate(coefficients) if n and c]
+    terms = {n: c if isinstance(c, Deferred) else deferred(c) for n, c in enumerate(coefficients) if n and c}
     C = mpq(bound)
     if printed:
-        errors = [eps / len(terms) / max(1, abs(c)) for _, c in terms]
+        each = eps / len(terms)
+        errors = (
+            each / abs(c.value()) if c.log2 > -1e-9 and abs(c.value()) > 1 else each for c in terms.values()
+        )
     else:  # one depth for all powers
-        unit = eps / max(sum(abs(c) * (n - 1) * C**n for n, c in terms), eps)
-        errors = [unit * (n - 1) * C**n for n, _ in terms]
-    powers = [phi_power(n, C, error, printed) for (n, _), error in zip(terms, errors, strict=True)]
-    return graph.weighted_sum(powers, (c for _, c in terms), coefficients[0])
+        unit = eps / max(sum(abs(c.value()) * (n - 1) * C**n for n, c in terms.items()), eps)
+        errors = (unit * (n - 1) * C**n for n in terms)
+    powers = [phi_power(n, C, error, printed) for n, error in zip(terms, errors, strict=True)]
+    return graph.deferred_sum(powers, list(terms.values()), exact(coefficients[0]))
 
 
 @shared

@@ -1,12 +1,14 @@
 """Lemma F.7 and Corollary F.8: the reciprocal and its powers."""
 
 import math
+from functools import partial
 
 from gmpy2 import mpq
 
 from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node, log2
+from ..network.layer import Deferred, Layer
 from ..network.sharing import shared
 from ..statements import Reciprocal
 from .constants import Constants, ceil_log2, check_count, is_printed
@@ -14,7 +16,7 @@ from .f4_clip import phi_clip
 from .f6_product import phi_polynomial, phi_power
 
 RATIO = mpq(3, 2)
-MOST_PIECES = 20_000
+MOST_PIECES = 400_000
 
 
 def reciprocal(eps: float, power: int = 1, constants: Constants = "least") -> Network:
@@ -37,34 +39,46 @@ def reciprocal(eps: float, power: int = 1, constants: Constants = "least") -> Ne
 
 def phi_inverse_power(lo: mpq, hi: mpq, power: int, eps: mpq, printed: bool) -> Node:
     """Corollary F.8 on [lo, hi], to within eps."""
-    if power == 1:
-        return phi_rec(lo, hi, eps, printed)
-    C = max(1 / lo, mpq(1))
-    inner = phi_rec(lo, hi, eps / (2 * power * C ** (power - 1)), printed)
-    return graph.chain(inner, phi_power(power, C, eps / 2, printed))
+    inner = phi_rec(lo, hi, inner_error(lo, power, eps), printed)
+    return graph.chain(inner, phi_power(power, 1 / lo, eps / 2, printed)) if power > 1 else inner
 
 
-@shared
+def inner_error(lo: mpq, power: int, eps: mpq) -> mpq:
+    """The accuracy that Corollary F.8 needs of Lemma F.7, for lo <= 1."""
+    return eps * lo ** (power - 1) / (2 * power) if power > 1 else eps
+
+
 def phi_rec(lo: mpq, hi: mpq, eps: mpq, printed: bool) -> Node:
     """Lemma F.7 on [lo, hi], to within eps. As printed, one number sets both the range and the error."""
     if printed:
         lo = eps = min(lo, 1 / hi, eps)
         hi = 1 / lo
+    return _piecewise(lo, hi, eps, printed)
+
+
+@shared
+def _piecewise(lo: mpq, hi: mpq, eps: mpq, printed: bool) -> Node:
     pieces = max(1, math.ceil(log2(hi / lo) / log2(RATIO) + 1e-9))
     check_count(pieces, MOST_PIECES, "pieces in a reciprocal")
-    inverses = [1 / lo]  # of x_0, x_1, ...
-    while len(inverses) < pieces:
-        inverses.append(inverses[-1] / RATIO)
+    first, step = -log2(lo), log2(RATIO)
+    inverses = [
+        Deferred(first - i * step, 3 * i + abs(first), partial(_inverse, lo, i)) for i in range(pieces)
+    ]
 
     # Only the piece that holds x has a truncation error, at most 2**-(l + 1) / (1.5 lo).
     l = max(1, ceil_log2(2 / (eps * lo)) if printed else ceil_log2(4 / (3 * eps * lo)) - 1)
     # Every piece has the monomials' error, and the inverses sum to less than 3 / lo.
     piece = _piece(l, eps * lo / (max(pieces, 6) if printed else 6), printed)
     return graph.chain(
-        graph.affine(1, [{0: inverse} for inverse in inverses]),
+        graph.leaf(Layer.from_deferred(inverses, fan_out=True)),
         graph.side_by_side([piece] * pieces),
-        graph.linear(tuple(inverses), 1 / lo),
+        graph.leaf(Layer.from_deferred(inverses, fan_out=False, bias=1 / lo)),
     )
+
+
+def _inverse(lo: mpq, i: int) -> mpq:
+    """1 / x_i."""
+    return 1 / (lo * RATIO**i)
 
 
 def _piece(l: int, eps: mpq, printed: bool) -> Node:
