@@ -8,20 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import paper, reference, verify  # noqa: F401
+    from .diffusion.density import Density, SplineDensity, SubspaceDensity  # noqa: F401
+    from .diffusion.reexpansion import reexpand  # noqa: F401
     from .diffusion.schedule import Schedule  # noqa: F401
+    from .diffusion.targets import TARGETS, besov_target, modulus_of_smoothness  # noqa: F401
     from .engine.limits import TooCostly, limits  # noqa: F401
     from .network.calculus import add, compose, identity, parallel  # noqa: F401
-    from .network.core import Network, load  # noqa: F401
+    from .network.core import Network  # noqa: F401
     from .network.size import Size  # noqa: F401
+    from .scores import ScoreNetwork, load  # noqa: F401
+    from .verify.score_errors import integrated_score_error, score_error  # noqa: F401
 
 __version__ = "0.1.0"
 
 _PACKAGES = ("paper", "reference", "verify")
 _MODULES = {
+    "diffusion.density": ("Density", "SplineDensity", "SubspaceDensity"),
+    "diffusion.reexpansion": ("reexpand",),
+    "diffusion.targets": ("TARGETS", "besov_target", "modulus_of_smoothness"),
     "diffusion.schedule": ("Schedule",),
     "engine.limits": ("TooCostly", "limits"),
     "network.calculus": ("add", "compose", "identity", "parallel"),
-    "network.core": ("Network", "load"),
+    "network.core": ("Network",),
+    "verify.score_errors": ("integrated_score_error", "score_error"),
+    "scores": ("ScoreNetwork", "load"),
     "network.size": ("Size",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,0 +1,20 @@
+"""The `bspline-nets` command. It parses, calls and prints; the work is imported only once a command runs."""
+
+import typer
+
+from . import lemmas, scores
+
+app = typer.Typer(
+    help="Build, count and check the ReLU networks of Oko, Akiyama and Suzuki (2023).",
+    epilog="Exit status: 0 all holds, 1 a bound is missed, 2 bad input.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (lemmas.verify, lemmas.build, lemmas.show, scores.score):
+    app.command()(command)
+
+
+def main() -> None:
+    app(prog_name="bspline-nets")

@@ -1,0 +1,68 @@
+"""The commands for one lemma's network: verify, build and show."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bspline_nets as bn
+
+from .options import Json, Seed, with_lemma_parameters
+from .terminal import emit, progress, refusing_bad_input
+
+
+@with_lemma_parameters
+def verify(
+    lemmas: Annotated[
+        list[str] | None, typer.Argument(metavar="[LEMMA]...", help="Numbers or names, as in F.6 or product.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="Check this saved network against its own lemma.")] = None,
+    points: Annotated[
+        int | None, typer.Option(help="Points for each claim; by default, what its cost allows.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    **parameters: Any,
+) -> None:
+    """Build, count and check the claims of some lemmas, or of all."""
+    report = bn.verify.report
+    with refusing_bad_input():
+        if file is None:
+            rows = bn.verify.run(*lemmas or (), points=points, seed=seed, progress=progress, **parameters)
+        elif lemmas or parameters:
+            raise ValueError("a saved network records its own lemma and parameters; give --file alone")
+        else:
+            rows = bn.verify.check_network(bn.load(file), points, seed)
+    emit(map(report.row_record, rows), report.rows_table(rows), as_json)
+    raise typer.Exit(report.exit_status(rows))
+
+
+@with_lemma_parameters
+def build(
+    lemma: Annotated[str, typer.Argument(help="A number or a name, as in F.6 or noise_scale.")],
+    out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    kind: Annotated[
+        str | None, typer.Option(help="layers or graph; by default, layers where they will do.")
+    ] = None,
+    as_json: Json = False,
+    **parameters: Any,
+) -> None:
+    """Build one lemma's network and save it."""
+    with refusing_bad_input():
+        network = bn.verify.build(lemma, **parameters)
+        network.save(out, kind)  # type: ignore[arg-type]  # save checks it
+    _describe(network, out, as_json)
+
+
+def show(file: Annotated[Path, typer.Argument(help="A saved network.")], as_json: Json = False) -> None:
+    """Print a saved network's origin and size."""
+    with refusing_bad_input():
+        network = bn.load(file)
+    _describe(network, file, as_json)
+
+
+def _describe(network: "bn.Network", file: Path, as_json: bool) -> None:
+    from ..network.files import kind_of
+
+    report, kind = bn.verify.report, kind_of(file)
+    emit([report.network_record(network) | {"kind": kind}], report.network_table(network, kind), as_json)

@@ -1,0 +1,49 @@
+"""The command for a density's score network."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bspline_nets as bn
+
+from .options import Json, Seed
+from .terminal import emit, progress, refusing_bad_input
+
+
+def score(
+    density: Annotated[
+        str, typer.Argument(help="uniform, bimodal, cusp, jump, banana, or a formula in x or x1, x2, ...")
+    ],
+    N: Annotated[
+        int | None, typer.Option("--N", help="The most B-splines; by default, 16 cells along each axis.")
+    ] = None,
+    degree: Annotated[int, typer.Option(help="Their degree.")] = 3,
+    d: Annotated[
+        int | None, typer.Option("--d", help="The dimension, if the formula does not show it.")
+    ] = None,
+    eps: Annotated[float, typer.Option(help="The bound on sigma_t times the L2(p_t) error.")] = 1e-2,
+    t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-3,
+    t_max: Annotated[float, typer.Option(help="The last time.")] = 5.0,
+    beta: Annotated[str, typer.Option(help="The schedule: a number or a formula in t.")] = "1",
+    construction: Annotated[str, typer.Option(help="paper (least constants) or printed.")] = "paper",
+    points: Annotated[
+        int | None, typer.Option(help="Points at each time; by default, what the cost allows.")
+    ] = None,
+    seed: Seed = 0,
+    out: Annotated[Path | None, typer.Option(help="Save the network to this .npz file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Build a density's score network, count it, and measure its error by time."""
+    from ..network.files import replacing
+
+    with refusing_bad_input(), replacing(out) if out else nullcontext() as file:
+        build = bn.verify.construction(construction)
+        spline = bn.SplineDensity.from_function(density, d, N, degree)
+        network = build(spline, eps, t_min, t_max, beta)
+        result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
+        if file:
+            network.write(file)
+    emit(result.records(), result.table(), as_json)
+    raise typer.Exit(result.exit_status)

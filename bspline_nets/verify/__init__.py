@@ -1,0 +1,28 @@
+"""Claims, the search for their worst errors, and reports."""
+
+from . import report
+from .claim import Check, Claim, Measurement
+from .rows import Row, check, check_network, run
+from .score_errors import integrated_score_error, score_error
+from .score_report import ScoreReport, construction
+from .search import Axis
+from .table import CLAIMS, build, select
+
+__all__ = [
+    "CLAIMS",
+    "Axis",
+    "Check",
+    "Claim",
+    "Measurement",
+    "Row",
+    "ScoreReport",
+    "build",
+    "check",
+    "check_network",
+    "construction",
+    "integrated_score_error",
+    "report",
+    "run",
+    "score_error",
+    "select",
+]

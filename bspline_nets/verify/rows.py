@@ -1,0 +1,187 @@
+"""Check claims, a row of results for each."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import __version__
+from ..engine.evaluator import Precision
+from ..engine.limits import TooCostly, scientific
+from ..network.arguments import integer
+from ..network.core import Network
+from ..network.size import Size
+from ..reference import Estimate
+from .claim import MOST_WORK, USUAL_WORK, Check, Measurement, Parameters
+from .search import Worst, search
+from .table import CLAIMS, select
+
+MOST_POINTS = 20_000
+FEWEST_POINTS = 48
+
+
+@dataclass
+class Row:
+    """The result for one claim. ``error`` is the largest found, so it is a lower bound of the true one."""
+
+    lemma: str
+    claim: str
+    parameters: dict[str, Any]
+    size: Size | None
+    bound: float
+    status: Literal["pass", "fail", "counted only"] = "counted only"
+    error: float | None = None
+    worst_at: dict[str, float] = field(default_factory=dict)
+    precision: Precision | None = None
+    points: int = 0
+    seed: int = 0
+    note: str = ""
+    version: str = __version__
+
+
+def run(
+    *lemmas: str,
+    points: int | None = None,
+    seed: int = 0,
+    progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
+    **parameters: Any,
+) -> list[Row]:
+    """Build and check the chosen lemmas' claims, or all. Each takes those of the parameters that it has.
+
+    Examples
+    --------
+    >>> [row.status for row in run("F.7", eps=0.1)]
+    ['pass', 'pass']
+    """
+    jobs = []
+    for claim in select(lemmas, parameters):
+        for case in claim.parameters(**parameters):  # all are built first, so that bad input shows at once
+            try:
+                network = claim.build(Parameters(**case))
+                stated = claim.check(Parameters(**case))
+            except ValueError as error:
+                raise type(error)(f"{claim.lemma}: {error}") from None
+            jobs.append(partial(check, network, stated, points, seed, claim.lemma, claim.name, case))
+    return [job() for job in progress(jobs)]
+
+
+def check_network(network: Network, points: int | None = None, seed: int = 0) -> list[Row]:
+    """Check a network, such as a loaded one, against the claims of the construction that it records."""
+    given = dict(network.about.parameters)
+    function = network.about.name.rpartition(".")[2]
+    if function == "product":
+        given["d"] = network.n_inputs
+    claims = [claim for claim in CLAIMS if claim.name.split()[0] == function]
+    if function == "reciprocal":
+        claims = [claim for claim in claims if claim.accepts("power") == (given.get("power") != 1)]
+    if function in ("score", "across"):
+        raise ValueError(
+            "a score network does not record its density; measure it with score_error(network, density, t)"
+        )
+    if not claims:
+        raise ValueError(
+            "this network records no lemma to check it against; use verify.check with your own Check"
+        )
+    rows = []
+    for claim in claims:
+        case: dict[str, Any] = claim.parameters(**given)[0]
+        rows.append(
+            check(network, claim.check(Parameters(**case)), points, seed, claim.lemma, claim.name, case)
+        )
+    return rows
+
+
+def check(
+    network: Network | None,
+    stated: Check | Measurement,
+    points: int | None = None,
+    seed: int = 0,
+    lemma: str = "",
+    name: str = "",
+    parameters: dict[str, Any] | None = None,
+) -> Row:
+    """Search for a network's worst error. By default the number of points fits the network's cost.
+
+    Examples
+    --------
+    >>> from bspline_nets import paper
+    >>> from bspline_nets.verify import Axis
+    >>> square = paper.monomial([2], C=1, eps=1e-3)
+    >>> [check(square, Check([Axis("x", -1, 1)], np.square, bound)).status for bound in (1e-3, 1e-4)]
+    ['pass', 'fail']
+    """
+    points = None if points is None else integer("points", points, 1, 10**7)
+    row = Row(
+        lemma,
+        name,
+        parameters or {},
+        network.size if network else None,
+        stated.bound,
+        seed=integer("seed", seed, 0),
+    )
+    try:
+        if isinstance(stated, Check):
+            _search(row, network, stated, points)
+        else:
+            row.precision = network.precision(np.transpose(network.about.domain)) if network else None
+            worst = stated.find(network, points, seed)
+            _record(row, worst, stated.names, worst.error <= stated.bound)
+    except TooCostly as refusal:
+        row.note = str(refusal)
+    if (
+        row.size
+        and stated.size
+        and any(a > b * (1 + 1e-15) for a, b in zip(row.size, stated.size, strict=True))
+    ):
+        row.status, row.note = "fail", f"the lemma allows at most {stated.size}"
+    return row
+
+
+def _record(row: Row, worst: Worst, names: Sequence[str], holds: bool) -> None:
+    row.status, row.error, row.points = "pass" if holds else "fail", max(worst.error, 0.0), worst.points
+    row.worst_at = dict(zip(names, worst.point.tolist(), strict=True))
+
+
+def _search(row: Row, network: Network | None, stated: Check, points: int | None) -> None:
+    precision, cost, subject = None, 1, stated.subject
+    if network:
+        subject = partial(network, precision=stated.precision)
+        corners = stated.inputs(np.array([(axis.lo, axis.hi) for axis in stated.axes], float).T)
+        precision, cost = stated.precision or network.precision(corners), network.cost(corners)
+    if points is None and cost * FEWEST_POINTS > MOST_WORK:
+        raise TooCostly(
+            f"one point costs about {scientific(cost)} multiply-adds; give a number of points to run it"
+        )
+    if subject is None:
+        raise ValueError("there is nothing to check; give a network, or a subject in the Check")
+    resolution, certain = 0.0, -math.inf
+
+    def errors(x: np.ndarray) -> np.ndarray:
+        nonlocal resolution, certain
+        with np.errstate(over="ignore", invalid="ignore"):
+            found, true = subject(stated.inputs(x)), stated.reference(x)
+            value, doubt = true if isinstance(true, Estimate) else (true, 0.0)
+            if np.shape(value) != found.shape:
+                raise ValueError(
+                    f"the reference returns shape {np.shape(value)}, but the network {found.shape}"
+                )
+            resolution = max(resolution, np.nan_to_num(doubt + np.spacing(abs(value)), nan=math.inf).max())
+            doubt = doubt + np.spacing(np.maximum(abs(value), abs(found))) * (value != found)
+            error = abs(found - value) * (stated.weight(x)[:, None] if stated.weight else 1)
+            error -= stated.allowance(x)[:, None] if stated.allowance else 0
+
+            certain = max(certain, np.nan_to_num(error - doubt, nan=math.inf).max())
+        return error.max(axis=1)
+
+    points = points or int(min(max(USUAL_WORK // max(cost, 1), FEWEST_POINTS), MOST_POINTS))
+    worst = search(errors, stated.axes, points, row.seed)
+    if 0 < stated.bound < 10 * resolution and (certain <= stated.bound or resolution > 1e300):
+        row.note = (
+            f"the float64 reference resolves only {resolution:.0e}, too coarse for the bound; raise eps"
+        )
+        return
+    row.precision = precision
+    _record(row, worst, [axis.name for axis in stated.axes], certain <= stated.bound)

@@ -1,0 +1,130 @@
+"""From a typed density to a score network and its errors by time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from rich.console import Group
+from rich.text import Text
+
+from .. import __version__, paper
+from ..diffusion.density import SplineDensity
+from ..engine.limits import TooCostly
+from ..scores import Score, ScoreNetwork
+from . import report
+from .score_errors import Errors, check_times, measure
+from .truth import Truth
+
+_MOST_LINES = 14
+
+
+def construction(name: str) -> Callable[..., ScoreNetwork]:
+    """The builder of score networks that the command calls by this name."""
+    builders = {
+        "paper": paper.score,
+        "least": paper.score,
+        "printed": partial(paper.score, constants="printed"),
+    }
+    if name not in builders:
+        raise ValueError(f"unknown construction {name!r}; choose from {', '.join(builders)}")
+    return builders[name]  # type: ignore[return-value]
+
+
+@dataclass
+class ScoreReport:
+    """A score network's size, and its errors against the spline and the function behind it."""
+
+    network: ScoreNetwork
+    density: SplineDensity
+    seed: int = 0
+    errors: list[Errors] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def measure(
+        cls,
+        network: ScoreNetwork,
+        density: SplineDensity,
+        points: int | None = None,
+        seed: int = 0,
+        progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
+    ) -> "ScoreReport":
+        result, score = cls(network, density, seed), Score.of(network)
+        if abs(density.mass - 1) > 1e-6:
+            result.notes.append(f"normalised: the spline's mass on the cube was {density.mass:.6g}")
+        try:
+            score.cost()
+            truths = [
+                Truth(density, score.schedule, target) for target in (False, True)[: 1 + bool(density.target)]
+            ]
+            result.errors = measure(score, truths, check_times(score), points, seed, progress)
+        except TooCostly as refusal:
+            result.notes.append(str(refusal))
+        else:
+            if truths[-1].unresolved > max(1e-9, *(row.spline or 0 for row in result.errors)) / 10:
+                result.notes.append(
+                    f"the quadrature resolves the function only to about {truths[-1].unresolved:.0e} in L2, "
+                    "which limits the spline and total columns"
+                )
+        return result
+
+    @property
+    def bound(self) -> float:
+        return self.network.about.parameters["eps"]
+
+    def status(self, rows: Sequence[Errors]) -> str:
+        return (
+            "counted only"
+            if not rows
+            else "pass"
+            if all(row.network <= self.bound for row in rows)
+            else "fail"
+        )
+
+    @property
+    def exit_status(self) -> int:
+        return int(self.status(self.errors) == "fail")
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each time, or one without errors if the network was only counted."""
+        text = self.density.target.text if self.density.target else None
+        common: dict[str, Any] = {
+            "density": text,
+            "mass": self.density.mass,
+            "construction": self.network.about.name,
+        }
+        common |= {"parameters": self.network.about.parameters, **report.size_record(self.network.size)}
+        rest = {"bound": self.bound, "seed": self.seed, "note": "; ".join(self.notes), "version": __version__}
+        measured = [row._asdict() | {"status": self.status([row])} for row in self.errors]
+        return [
+            common | row | rest
+            for row in measured or [dict.fromkeys(Errors._fields) | {"status": "counted only"}]
+        ]
+
+    def table(self) -> Group:
+        size, density, step = self.network.size, self.density, -(-len(self.errors) // _MOST_LINES) or 1
+        name = density.target.text if density.target else "spline"
+        lines = [
+            f"{name}: d = {density.d}, {density.N} terms of degree {density.degree}",
+            f"{self.network.about.name}: L = {size.L}, W = {size.W}, S = {size.S}, B = {report.number(size.B)}",
+        ]
+        groups = [self.errors[i : i + step] for i in range(0, len(self.errors), step)]
+        shown = [max(group, key=lambda row: row.network) for group in groups]
+        cells = [
+            [
+                "-" if value is None else report.number(value)
+                for value in (row.t, row.spline, row.network, row.total)
+            ]
+            for row in shown
+        ]
+        parts: list[Any] = [*map(Text, lines)]
+        verdict = self.status(self.errors)
+        if self.errors:
+            worst = report.number(max(row.network for row in self.errors))
+            parts.append(report.table(["t", "spline error", "network error", "total error"], cells))
+            verdict += (
+                f": the network's worst error is {worst} against eps = {self.bound:g}, "
+                f"over {len(self.errors)} times of {self.errors[0].points} points each"
+            )
+        return Group(*parts, *map(Text, self.notes), Text(verdict))

@@ -1,0 +1,274 @@
+"""Each repair in docs/departures.md: the printed formula fails, and the repaired one holds."""
+
+import math
+
+import numpy as np
+import pytest
+from oracles import forward, recount
+from scipy import integrate, stats
+from scipy.interpolate import BSpline
+
+import bspline_nets as bn
+from bspline_nets import paper, reference
+from bspline_nets.paper.f6_multiplier import signed_product
+
+X, T = 0.3, 0.1
+M, SIGMA = math.exp(-T), math.sqrt(-math.expm1(-2 * T))
+
+
+def value(net, *x):
+    return net([x])[0, 0]
+
+
+def diffuse(f, lo, hi, factor=lambda u: 1):
+    def integrand(y):
+        return f(y) * factor((X - M * y) / SIGMA) * stats.norm.pdf(X, M * y, SIGMA)
+
+    return integrate.quad(integrand, lo, hi, points=np.linspace(lo, hi, 13))[0]
+
+
+def test_definition_2_1_shape_and_norm():
+    (A, _), _ = bn.identity(3, 2).layers()
+    assert A.shape == (6, 3)  # the printed (3, 6) could not multiply an input
+    _, (join, _) = bn.identity(3, 2).layers()
+    assert np.linalg.norm(join.toarray(), np.inf) == 2 and bn.identity(3, 2).size.B == 1
+
+
+def test_f1_middle_layer_is_doubled_twice():
+    one = bn.identity(1, 1)
+    net = bn.compose(one, one, one)
+    assert net.size.S == recount(net)[2] == 8 > 3 + 2 * 2
+
+
+def test_f2_middle_layers_start_at_the_second():
+    split, carry, _, join = bn.identity(1, 4).layers()
+    with pytest.raises(ValueError, match="mismatch"):
+        forward([carry, carry, carry, join], [[-3.0]])
+    assert forward([split, carry, carry, join], [[-3.0]]) == -3
+
+
+def test_f4_largest_weight():
+    assert paper.clip(0.1, 0.2).size.B == 1 > 0.2
+
+
+def test_f5_swapped_weights():
+    printed_weight_of_the_early_network = max(np.clip(0.5, 1, 2) - 1, 0)
+    assert printed_weight_of_the_early_network == 0
+    assert paper.switch(1, 2)([[0.5]]).tolist() == [[1, 0]]
+
+
+def test_f6_signed_product_size():
+    assert bn.Network.from_graph(signed_product(20)).size.S == 64 * 20 + 110 > 48 * (20 + 7)
+
+
+def test_f6_scale():
+    unit = paper.product(8, 1, 1e-3)
+    rescaled = 2**8 * unit(x := np.random.default_rng(0).uniform(-1, 1, (500, 8)))
+    true = (2 * x).prod(axis=1, keepdims=True)
+    assert abs(rescaled - true).max() > 1e-3  # printed: 2^-8 eps
+    net = paper.product(8, 2, 1e-3)
+    assert abs(net(2 * x) - true).max() <= 1e-3 and net.size.B == 256
+
+
+def test_f6_size_is_quadratic_in_d():
+    small, large = (paper.product(d, 2, 0.1).size.S for d in (64, 512))
+    assert large / small > 4 * (512 / 64) and large / small <= (512 / 64) ** 2
+
+
+def formula_103(x, eps, l, subtract=False):
+    knots = eps * 1.5 ** np.arange(math.ceil(2 * math.log(1 / eps, 1.5)) + 1)
+    a, b = knots[:-1], knots[1:]
+    clipped = np.clip(np.reshape(x, (-1, 1)), a, b)
+    series = sum((1 - clipped / a) ** n for n in range(1, l + 1)) / a
+    correction = (-0.5) ** (l + 1) * (clipped - a) / (b * (b - a))
+    return (series + correction - subtract / a).sum(axis=1) + 1 / eps
+
+
+def test_f7_constant_term():
+    assert formula_103(1, 0.1, 5, subtract=True)[0] < -28
+    assert abs(formula_103(1, 0.1, 5)[0] - 1) < 0.1 and abs(value(paper.reciprocal(0.1), 1) - 1) < 0.1
+
+
+def test_f7_order():
+    x = np.linspace(0.01, 0.015, 200)
+    assert abs(formula_103(x, 0.01, math.ceil(math.log2(2 / 0.01))) - 1 / x).max() > 0.08
+    assert abs(paper.reciprocal(0.01, constants="printed")(x[:, None])[:, 0] - 1 / x).max() < 1e-3
+
+
+def test_f7_scaled_clips_keep_float64_accurate():
+    x, a, b = 1e5 / 3, 1e-5, 1.5e-5
+    assert abs(((x - a) - (x - b) + a) / a - 1.5) / a > 1e-5  # the first piece's error, as printed
+    assert (x / a - 1) - (x / a - 1.5) + 1 == 1.5
+    assert abs(paper.reciprocal(1e-5)([[x]], "float64")[0, 0] - 1 / x) <= 1e-5
+
+
+def test_f8_inner_accuracy():
+    x = 0.1346
+    assert abs(value(paper.reciprocal(0.1, constants="printed"), x) ** 3 - x**-3) > 1
+    assert abs(value(paper.reciprocal(0.1, 3, "printed"), x) - x**-3) <= 0.1
+
+
+def test_f9_needs_compact_support():
+    m, A = 1e-3, paper.gaussian_cutoff(0.01)
+    assert 2 * stats.norm.sf(A) / m > 0.01  # what is cut from f = 1 on all of R
+    assert bn.verify.run("F.9", powers=[0], eps=0.01, points=300)[0].status == "pass"
+
+
+def test_section_3_uses_the_bspline_of_degree_l():
+    box = diffuse(lambda y: 1, 0, 1 / 4)
+    spline = diffuse(lambda y: BSpline.basis_element(range(4))(4 * y), 0, 3 / 4)
+    found = value(paper.diffused_bspline(2, (0,), 2, 1, 1e-3, 0.01, 1), X, T)
+    assert abs(found - spline) <= 1e-3 < 0.01 < abs(box - spline)
+
+
+def test_b2_sign_of_the_truncated_powers():
+    def bspline(sign):
+        return sum(sign(n) * math.comb(3, n) * max(1.5 - n, 0) ** 2 for n in range(3)) / 2
+
+    assert bspline(lambda n: 1) == 1.5
+    assert bspline(lambda n: (-1) ** n) == BSpline.basis_element(range(4))(1.5) == 0.75
+
+
+def test_b1_weights():
+    def total(t, first, second):
+        def phi(which, lo):
+            return paper.switch(lo, lo + 1)([[t]])[0, which]
+
+        return phi(second, 1) + sum(phi(first, s + 1) * phi(second, s) for s in range(1, 6))
+
+    assert [total(t, first=1, second=0) for t in (0.5, 1.5, 3)] == [1, 0.5, 0]
+    assert [total(t, first=0, second=1) for t in (0.5, 1.5, 3)] == [0, 1, 2]
+    t = np.array([[0.5], [1.5], [3]])
+    assert abs(paper.mean_scale(0.01)(t) - np.exp(-t)).max() <= 0.01
+
+
+def test_b1_order():
+    k = max(5, math.ceil(math.log(4 / 0.01)))
+    assert 2 ** (k + 1) / math.factorial(k + 1) > 0.01 / 4
+    assert bn.verify.run("mean_scale", eps=0.01, constants="printed", points=300)[0].status == "pass"
+
+
+def test_b1_centre_of_the_exponential():
+    about_s = math.exp(-4) * sum((-np.clip(4.5 / 4 - 4, -2, 2)) ** i / math.factorial(i) for i in range(20))
+    assert abs(about_s - math.exp(-4.5 / 4)) > 0.15
+    assert abs(value(paper.mean_scale(0.01, 0.25, "printed"), 4.5) - math.exp(-4.5 / 4)) <= 0.01
+
+
+def test_b1_series_of_beta_starts_at_zero():
+    from_one = sum(
+        float(c) * 0.9 ** (i + 1) / (i + 1) for i, c in enumerate(bn.Schedule(1).taylor(0, 6, 53)) if i
+    )
+    assert abs(math.exp(-from_one) - math.exp(-0.9)) > 0.5
+    assert abs(value(paper.mean_scale(0.01), 0.9) - math.exp(-0.9)) <= 0.01
+
+
+def test_b1_centre_of_the_square_root():
+    def root(centre):
+        binomials = np.cumprod([1, *((1.5 - n) / n for n in range(1, 11))])
+        return math.sqrt(centre) * np.polyval(binomials[::-1], 4 / centre - 1)
+
+    assert root(1) < -300 and abs(root(2.5) - 2) < 1e-3
+
+
+def test_b1_largest_weight():
+    assert [paper.mean_scale(eps, constants="printed").size.B for eps in (1e-2, 1e-8)] == [2**9, 2**16]
+
+
+def formula_37(middle_sign=1, first=3, divisor=1, lower=-6.0, q=0):
+    """The last line of (37) for l = k = 2, j = 0 and the limits 0 and 3."""
+    f1, f2 = (
+        np.clip((X - M * limit / 4) / SIGMA, lower, 6 if lower < 0 else -6) for limit in (first, 3 - first)
+    )
+    total = 0
+    for s, n in np.ndindex(30, 3):
+        power = n + 2 * s + q + 1
+        f7 = (f1**power - f2**power) * (-4 * X) ** (2 - n) * (4 * SIGMA) ** n / M**3
+        total -= (-1) ** s * math.comb(2, n) * f7 / (math.factorial(s) * 2**s * (power - 1 + divisor))
+    return middle_sign * total / math.sqrt(2 * math.pi)
+
+
+@pytest.mark.parametrize("printed", [{"middle_sign": -1}, {"first": 0}, {"divisor": 2}, {"lower": 0.0}])
+def test_b2_formula_37(printed):
+    true = [diffuse(lambda y: (4 * y) ** 2, 0, 3 / 4, lambda u, q=q: u**q) for q in (0, 1)]
+    assert abs(formula_37(**printed) - true[0]) > 0.7
+    np.testing.assert_allclose([formula_37(), formula_37(q=1)], true, atol=1e-9)
+    np.testing.assert_allclose(
+        paper.diffused_power(2, 0, 0, 3, 2, 1, 1e-3, 0.01, 1)([[X, SIGMA, M]])[0], true, atol=1e-3
+    )
+
+
+def test_b2_needs_a_last_time():
+    x, t = np.array([[0.3]]), np.array([5.0])
+    true = reference.diffused_bspline(2, (0,), 2, x, t, np.ones_like).value[0, 0]
+    short, long = (value(paper.diffused_bspline(2, (0,), 2, 1, 1e-3, 0.01, last), 0.3, 5) for last in (1, 5))
+    assert abs(long - true) <= 1e-3 < abs(short - true)
+
+
+def test_b2_output_clip():
+    true = diffuse(lambda y: (4 * y) ** 3, 0, 1)
+    assert true > 8  # far above C_f
+    assert abs(value(paper.diffused_power(2, 0, 0, 4, 3, 1, 1e-2, 0.01, 1), X, SIGMA, M) - true) <= 1e-2
+
+
+def test_b3_shifts_and_limits():
+    def total(shift, start):
+        powers = [diffuse(lambda y, n=n: (4 * y - shift * n) ** 2, start(n) / 4, 3 / 4) for n in range(4)]
+        return np.dot([1, -3, 3, -1], powers) / 2
+
+    true = diffuse(lambda y: BSpline.basis_element(range(4))(4 * y), 0, 3 / 4)
+    assert abs(total(-1, lambda n: 0)) < 1e-9 and abs(total(1, lambda n: 0)) < 1e-9
+    assert total(1, lambda n: n) == pytest.approx(true) and true > 0.2
+
+
+UNIFORM = bn.SplineDensity([1, 1], degree=0)
+
+
+def uniform_sums(x, t):
+    """The sums of E1 and E2 over the uniform density's two B-splines."""
+    return sum(reference.diffused_bspline(0, (j,), 0, [[x]], [t], np.ones_like).value[0] for j in (-1, 0)) / 2
+
+
+def test_b5_sign_and_last_step():
+    (p, E2), true = uniform_sums(0.9, T), UNIFORM.score([[0.9]], T)[0, 0]
+    assert E2 / p / SIGMA == pytest.approx(-true) and abs(-E2 / p * SIGMA - true) > 1.5
+    assert abs(bn.paper.score(UNIFORM, 0.1, 0.01, 0.5).score([[0.9]], T) - true) < 0.01
+
+
+def test_b5_clips_the_ratio():
+    p, E2 = uniform_sums(1.271, 0.01)
+    assert math.sqrt(math.log(16)) < E2 / p < math.sqrt(2 * 3 * math.log(16))  # the printed cut would zero it
+    assert (
+        abs(bn.paper.score(UNIFORM, 0.1, 0.01, 0.5).score([[1.271]], 0.01) - UNIFORM.score([[1.271]], 0.01))
+        < 0.5
+    )
+
+
+def test_b6_coefficients():
+    again, x = bn.reexpand(UNIFORM, 0.05, 4, 5, 3), np.array([[0.0], [1.2]])
+    without = again._replace(coefficients=np.ones_like(again.coefficients))
+    assert (
+        abs(without(x) - UNIFORM.pdf(x, 0.05)).min() > 0.4
+        and abs(again(x) - UNIFORM.pdf(x, 0.05)).max() < 1e-8
+    )
+
+
+def test_b7_accuracy_and_restart():
+    assert 16.0 ** (-1 + 27 - 19) > 1e8  # the printed exponent's sign, at N = 16, s = d = 1, delta = 1/2
+    schedule, t_star = bn.Schedule("0.6 + 0.4*cos(t)"), 2**-1.5
+    assert abs(schedule.mean_scale(2 - t_star) - schedule.mean_scale(2) / schedule.mean_scale(t_star)) > 0.04
+    net = bn.paper.score(UNIFORM, 0.1, 1, 2, schedule)
+    assert abs(net.score([[0.7]], 2) - UNIFORM.score([[0.7]], 2, schedule)) < 0.01
+
+
+def test_e_projection():
+    A, x = np.array([[0.6], [0.8]]), np.array([[0.3, 0.1]])
+    density, padded = UNIFORM.on_subspace(A), np.pad(A, ((0, 0), (0, 1)))
+    along, true = UNIFORM.score(x @ A, T) @ A.T, density.score(x, T)
+    assert abs(along - x @ (np.eye(2) - padded) @ (np.eye(2) - padded.T) / SIGMA**2 - true).max() > 0.5
+    assert abs(bn.paper.score(density, 0.1, 0.05, 0.2).score(x, T) - true).max() < 0.02
+
+
+def test_e2_tail():
+    sigma, radius = 1e-3, 2 * math.sqrt(math.log(100))
+    tail = 2 * integrate.quad(lambda z: (z / sigma) ** 2 * stats.norm.pdf(z), radius, 40)[0]
+    assert 0.01 < 300 < tail <= 0.01 / sigma**2

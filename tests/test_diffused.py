@@ -1,0 +1,124 @@
+"""Lemmas B.1-B.3: error bounds and side promises."""
+
+import math
+
+import numpy as np
+import pytest
+from oracles import forward, recount
+
+import bspline_nets as bn
+from bspline_nets import paper, reference
+
+SCHEDULES = [
+    ("1", math.inf),
+    ("0.05", math.inf),
+    ("30", math.inf),
+    ("1 + sin(t)/2", math.inf),
+    ("1 + sin(15*t)/2", math.inf),
+    ("1 + 1/(1 + 25*t^2)", math.inf),
+    ("0.1 + 19.9*t", 1.0),
+    ("exp(-t)", 2.5),
+]
+
+
+@pytest.mark.parametrize(("beta", "t_max"), SCHEDULES)
+def test_scales_for_any_schedule(beta, t_max):
+    rows = bn.verify.run("B.1", eps=2e-3, beta=beta, t_max=t_max, points=400)
+    assert [row.status for row in rows] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("eps", "constants", "beta"),
+    [(0.49, "least", "1"), (1e-9, "least", "1"), (0.03, "printed", "0.6 + 0.4*cos(t)")],
+)
+def test_scales_at_other_accuracies(eps, constants, beta):
+    rows = bn.verify.run("B.1", eps=eps, beta=beta, constants=constants, points=200)
+    assert [row.status for row in rows] == ["pass", "pass"]
+
+
+def test_scale_layers_meet_the_bound_in_scipy_at_any_late_time():
+    t = np.geomspace(0.01, 1e9, 150)[:, None]
+    for build, true in ((paper.mean_scale, np.exp(-t)), (paper.noise_scale, np.sqrt(-np.expm1(-2 * t)))):
+        net = build(0.01)
+        assert net.size == recount(net)
+        assert abs(forward(net.layers(), t) - true).max() <= 0.01
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"l": 0, "k": 0, "j": -1},
+        {"l": 1, "k": 3, "j": 5, "lo": 5.5, "hi": 6.25, "t_min": 1e-6},
+        {"l": 3, "k": 1, "j": -4, "C": 2.0, "t_max": 4.0},
+    ],
+)
+def test_diffused_power(parameters):
+    (row,) = bn.verify.run("B.2", eps=0.01, points=96, **parameters)
+    assert row.status == "pass"
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"l": 0, "k": 0, "j": [0], "t_min": 1e-10},
+        {"l": 1, "k": 6, "j": [63], "t_min": 1e-6},  # half of it is outside the cube
+        {"l": 2, "k": 2, "j": [-6], "beta": "0.1 + 19.9*t"},
+        {"l": 3, "k": 1, "j": [-2], "C": 3.0, "t_max": 10.0},
+        {"l": 4, "k": 0, "j": [-3], "beta": "1 + sin(t)/2"},
+        {"l": 5, "k": 2, "j": [0], "eps": 1e-4},
+        {"l": 1, "k": [0, 2], "j": [-1, 1], "C": 0.5},
+        {"l": 0, "k": 0, "j": [0, -1, 0], "eps": 0.4},
+    ],
+)
+def test_diffused_bspline(parameters):
+    (row,) = bn.verify.run("B.3", **{"eps": 0.01, "points": 72} | parameters)
+    assert row.status == "pass"
+
+
+def test_a_bspline_outside_the_cube_is_zero():
+    assert not paper.diffused_bspline(1, (2,), 2, 2, 0.1, 0.01, 1)([[1.5, 0.01]]).any()
+
+
+def test_the_networks_are_bounded_for_all_inputs():
+    x = np.random.default_rng(0).normal(size=(12, 3)) * np.geomspace(1e-3, 1e12, 12)[:, None]
+    assert abs(paper.diffused_bspline(0, (-1, 0), 1, 1, 0.1, 0.01, 1)(x)).max() <= 1.5**2
+    assert abs(paper.diffused_power(0, 0, 0, 2, 1, 1, 0.1, 0.01, 1)(x)).max() <= 6
+
+
+def test_diffused_power_follows_perturbed_scales():
+    net, (x, t) = paper.diffused_power(2, 0, 0, 3, 2, 1, 1e-3, 0.01, 1), np.array([[0.3], [0.1]])
+    true = reference.diffused_power(2, 0, 0, 3, 2, x, t, np.ones_like).value
+    for error in (1e-2, 1e-4):
+        found = net([[0.3, math.sqrt(-math.expm1(-0.2)) + error, math.exp(-0.1) - error]])
+        assert abs(found - true).max() <= 1e-3 + 10 * error
+
+
+def test_the_printed_network_is_counted_but_refused_as_matrices_or_a_function():
+    net = paper.diffused_bspline(0, (0,), 1, 1, 0.1, 0.1, 1, constants="printed")
+    assert net.size.S > 1e17 and net.size.log10_B > 308
+    with pytest.raises(bn.TooCostly, match="least constants"):
+        net([[0.0, 0.5]])
+    with pytest.raises(bn.TooCostly, match="bytes"):
+        net.layers()
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        (lambda: paper.mean_scale(0.5), r"eps must lie in \(0, 0.5\)"),
+        (lambda: paper.mean_scale(0.1, "sin(t)"), "beta = sin"),
+        (lambda: paper.mean_scale(0.1, 1e-9, "printed"), "pieces of time"),
+        (lambda: paper.noise_scale(0.1, bn.Schedule(1, t_max=0.05)), "lower eps"),
+        (lambda: paper.diffused_power(0, 0, 2, 1, 2, 1, 0.1, 0.1, 1), "j <= lo <= hi"),
+        (lambda: paper.diffused_bspline(0, (), 2, 1, 0.1, 0.1, 1), "empty"),
+        (lambda: paper.diffused_bspline(-1, (0,), 2, 1, 0.1, 0.1, 1), "k must be at least 0"),
+        (lambda: paper.diffused_bspline((1, 1), (0, 0, 0), 2, 1, 0.1, 0.1, 1), "one for each"),
+        (lambda: paper.diffused_bspline(0, (0,), 2, 1, 0.1, 1, 1), "t_min must be below t_max"),
+        (lambda: paper.diffused_bspline(0, (0,), 2, 1, 0.1, 0, 1), "t_min must lie"),
+        (lambda: paper.diffused_bspline(0, (0,), 2, 1, 0.1, 0.1, 2, bn.Schedule(1, 1)), "last time"),
+        (lambda: paper.diffused_bspline(0, (0,), 2, 1, 0.1, 0.1, 1e6), "shorter time range"),
+    ],
+)
+def test_bad_input_names_its_cause(request_, message):
+    with pytest.raises(ValueError, match=message):
+        request_()

@@ -1,0 +1,50 @@
+"""The docs' examples and the verification scripts run, and the generated tables are current."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from bspline_nets.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TABLES = {"lemma_table.py": "lemmas.md", "parameter_counts.py": "sizes.md"}
+NOT_CHECKS = re.compile(r"benchmark_.*|peers\.py|timing\.py")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(), {}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if language == "python":
+            exec(block, names)
+        for line in re.findall(r"^bspline-nets (.*)", block, re.MULTILINE):
+            result = CliRunner().invoke(app, shlex.split(line, comments=True))
+            assert result.exit_code == 0, (line, result.output)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize(
+    "script",
+    [path.name for path in sorted(ROOT.glob("verification/*.py")) if not NOT_CHECKS.fullmatch(path.name)],
+)
+def test_verification_script(script, capsys):
+    if script in TABLES:
+        runpy.run_path(ROOT / "verification" / script)
+        assert capsys.readouterr().out in (ROOT / "docs" / TABLES[script]).read_text()
+        return
+    with pytest.raises(SystemExit) as finished:
+        runpy.run_path(ROOT / "verification" / script)
+    printed = capsys.readouterr().out
+    assert finished.value.code == 0 and "pass" in printed and "counted only" not in printed
+
+
+def test_every_departure_names_its_test():
+    tests = set(re.findall(r"def (test_\w+)", (ROOT / "tests/test_departures.py").read_text()))
+    assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/departures.md").read_text())) == tests
