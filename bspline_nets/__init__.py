@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import paper, reference, verify  # noqa: F401
+    from . import compact, paper, reference, verify  # noqa: F401
     from .diffusion.density import Density, SplineDensity, SubspaceDensity  # noqa: F401
     from .diffusion.reexpansion import reexpand  # noqa: F401
     from .diffusion.schedule import Schedule  # noqa: F401
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_PACKAGES = ("paper", "reference", "verify")
+_PACKAGES = ("compact", "paper", "reference", "verify")
 _MODULES = {
     "diffusion.density": ("Density", "SplineDensity", "SubspaceDensity"),
     "diffusion.reexpansion": ("reexpand",),

@@ -31,7 +31,7 @@ class Statement:
     def domain(self) -> Domain:
         return ()
 
-    def network(self, name: str, graph: Node, **options: Any) -> Network:
+    def network(self, name: str, graph: Node, float64_radius: float = 0, **options: Any) -> Network:
         """The graph as a network that records this statement."""
         parameters = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
         schedule = parameters.pop("schedule", None)
@@ -43,7 +43,9 @@ class Statement:
             key: list(value) if isinstance(value, tuple) else value for key, value in parameters.items()
         }
         tolerance = self.eps / 100 or DEFAULT_TOLERANCE
-        return Network.from_graph(graph, About(name, parameters | options, tolerance, self.domain()))
+        return Network.from_graph(
+            graph, About(name, parameters | options, tolerance, self.domain(), float64_radius)
+        )
 
 
 def _accuracy(eps: float, below: float) -> float:
@@ -147,6 +149,24 @@ class Gaussian(Statement):
 
     def domain(self) -> Domain:
         return ((-self.A, self.A),)
+
+
+@dataclass
+class Approximation(Statement):
+    """A function of one variable; ``f`` is its formula, if it has one."""
+
+    f: str | None
+    interval: Sequence[float]
+    eps: float
+
+    def __post_init__(self) -> None:
+        self.interval = tuple(real("an end of the interval", end) for end in np.ravel(self.interval).tolist())
+        if len(self.interval) != 2 or self.interval[0] >= self.interval[1]:
+            raise ValueError(f"the interval must be (lo, hi) with lo < hi, but it is {self.interval}")
+        self.eps = _accuracy(self.eps, math.inf)
+
+    def domain(self) -> Domain:
+        return ((self.interval[0], self.interval[1]),)
 
 
 @dataclass(init=False)
@@ -257,8 +277,12 @@ class ScoreBound(Statement):
     def domain(self) -> Domain:
         return (*((-4.0, 4.0),) * self.d, (self.t_min, self.t_max))  # where p_t has nearly all of its mass
 
-    def score_network(self, name: str, graph: Node, **options: Any) -> ScoreNetwork:
+    def score_network(
+        self, name: str, graph: Node, float64_radius: float = 0, **options: Any
+    ) -> ScoreNetwork:
         described = {"d": self.d, "N": self.spline.N, "degree": self.spline.degree}
         if self.schedule.t_max < math.inf:
             options["beta_until"] = self.schedule.t_max
-        return ScoreNetwork.from_graph(graph, self.network(name, graph, **described, **options).about)
+        return ScoreNetwork.from_graph(
+            graph, self.network(name, graph, float64_radius, **described, **options).about
+        )

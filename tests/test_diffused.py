@@ -24,7 +24,7 @@ SCHEDULES = [
 @pytest.mark.parametrize(("beta", "t_max"), SCHEDULES)
 def test_scales_for_any_schedule(beta, t_max):
     rows = bn.verify.run("B.1", eps=2e-3, beta=beta, t_max=t_max, points=400)
-    assert [row.status for row in rows] == ["pass", "pass"]
+    assert [row.status for row in rows] == ["pass"] * len(rows)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_scales_for_any_schedule(beta, t_max):
 )
 def test_scales_at_other_accuracies(eps, constants, beta):
     rows = bn.verify.run("B.1", eps=eps, beta=beta, constants=constants, points=200)
-    assert [row.status for row in rows] == ["pass", "pass"]
+    assert [row.status for row in rows] == ["pass"] * len(rows)
 
 
 def test_scale_layers_meet_the_bound_in_scipy_at_any_late_time():
@@ -53,8 +53,8 @@ def test_scale_layers_meet_the_bound_in_scipy_at_any_late_time():
     ],
 )
 def test_diffused_power(parameters):
-    (row,) = bn.verify.run("B.2", eps=0.01, points=96, **parameters)
-    assert row.status == "pass"
+    rows = bn.verify.run("B.2", eps=0.01, points=96, **parameters)
+    assert [row.status for row in rows] == ["pass", "pass"]
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_diffused_power(parameters):
     ],
 )
 def test_diffused_bspline(parameters):
-    (row,) = bn.verify.run("B.3", **{"eps": 0.01, "points": 72} | parameters)
-    assert row.status == "pass"
+    rows = bn.verify.run("B.3", **{"eps": 0.01, "points": 72} | parameters)
+    assert [row.status for row in rows] == ["pass", "pass"]
 
 
 def test_a_bspline_outside_the_cube_is_zero():

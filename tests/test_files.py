@@ -53,6 +53,12 @@ def test_files_of_every_format_version_open(name):
     assert net([[1.5, -3]])[0, 0] == pytest.approx(-4.5)
 
 
+def test_a_score_of_every_format_version_opens():
+    net = bn.load(FIXTURES / "score-v1.npz")
+    assert (net.schedule, net.t_min, net.t_max) == (bn.Schedule("1 + t", 1), 0.01, 0.02)
+    assert bn.score_error(net, bn.SplineDensity([1, 1], 0), 0.015, points=256).value <= 0.1
+
+
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
     path = tmp_path / "exactly this name"
     bn.identity(1, 2).save(path)

@@ -100,6 +100,7 @@ def test_the_command_reports_three_errors_and_the_normalisation(tmp_path):
         (["uniform", "--t-min", 2, "--t-max", 1], "t_min must be below t_max"),
         (["uniform", "--t-min", -1], "t_min must lie"),
         (["uniform", "--eps", 1e-12], "the smallest"),
+        (["uniform", "--eps", 1e-6, "--construction", "paper"], "the smallest"),
         (["uniform", "--construction", "best"], "unknown construction"),
         (["uniform", "--out", "no/such/folder.npz"], "cannot write"),
     ],

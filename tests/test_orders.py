@@ -29,7 +29,7 @@ def assert_bounded(early, late):
 @pytest.mark.parametrize("constants", ["least", "printed"])
 @pytest.mark.parametrize(
     "claim",
-    [claim for claim in CLAIMS if claim.orders and not claim.accepts("N")],
+    [claim for claim in CLAIMS if claim.orders and claim.accepts("constants") and not claim.accepts("N")],
     ids=lambda claim: claim.lemma + claim.name,
 )
 def test_growth_in_eps(claim, constants):
@@ -40,5 +40,5 @@ def test_growth_in_eps(claim, constants):
 
 
 def test_growth_of_a_product_in_d():
-    (claim,) = (claim for claim in CLAIMS if claim.name == "product")
+    (claim,) = (claim for claim in CLAIMS if (claim.name, claim.construction) == ("product", "paper"))
     assert_bounded(implied_constants(claim, d=8), implied_constants(claim, d=256))

@@ -43,11 +43,13 @@ def test_every_claim_passes_by_default():
     result = command("verify", "--json", "--points", 16)
     rows = json.loads(result.stdout)
     assert result.exit_code == 0 and {row["status"] for row in rows} == {"pass"}
-    assert {(row["lemma"], row["claim"]) for row in rows} == {(claim.lemma, claim.name) for claim in CLAIMS}
+    assert {(row["lemma"], row["claim"], row["construction"]) for row in rows} == {
+        (c.lemma, c.name, c.construction) for c in CLAIMS
+    }
 
 
 def test_parameters_reach_the_network():
-    (row,) = json.loads(
+    row, _ = json.loads(
         command("verify", "monomial", "--powers", "1,2", "--C", 3, "--eps", 1e-4, "--json").stdout
     )
     size = bn.paper.monomial([1, 2], 3, 1e-4).size
@@ -59,7 +61,7 @@ def test_parameters_reach_the_network():
     ("arguments", "note"),
     [
         (["B.2", "--constants", "printed", "--eps", 0.1, "--l", 0], "limit"),
-        (["monomial", "--eps", 1e-20], "resolves only"),
+        (["monomial", "--eps", 1e-20, "--constants", "least"], "resolves only"),
     ],
 )
 def test_what_cannot_be_measured_is_never_passed(arguments, note):
@@ -69,7 +71,16 @@ def test_what_cannot_be_measured_is_never_passed(arguments, note):
     assert note in row["note"] and row["S"] > 0
 
 
-@pytest.mark.parametrize("lemma", [["F.6"], ["F.7", "--eps", 0.1], ["noise_scale", "--eps", 0.05], ["F.4"]])
+@pytest.mark.parametrize(
+    "lemma",
+    [
+        ["F.6"],
+        ["F.7", "--eps", 0.1],
+        ["noise_scale", "--eps", 0.05],
+        ["F.4"],
+        ["F.7", "--construction", "compact"],
+    ],
+)
 def test_one_corrupt_weight_fails(tmp_path, lemma):
     path = tmp_path / "net.npz"
     assert command("build", *lemma, "--out", path).exit_code == 0
@@ -80,6 +91,14 @@ def test_one_corrupt_weight_fails(tmp_path, lemma):
     np.savez(path, **arrays)
     result = command("verify", "--file", path, "--points", 300)
     assert result.exit_code == 1 and "fail" in result.stdout
+
+
+def test_an_eps_past_float64_is_refused_only_for_the_compact_network():
+    rows = json.loads(command("verify", "F.10", "--eps", 1e-17, "--A", 1, "--json").stdout)
+    assert [row["status"] for row in rows] == ["counted only", "refused"] and "the smallest is" in rows[1][
+        "note"
+    ]
+    assert command("verify", "F.10", "--eps", 1e-17, "--construction", "compact").exit_code == 2
 
 
 def test_build_and_show(tmp_path):

@@ -2,7 +2,8 @@
 
 from bspline_nets.verify import CLAIMS
 
-print("| Lemma | Name | Claim | Parameters | L, W, S, log B |\n|---|---|---|---|---|")
+print("| Lemma | Construction | Name | Claim | Parameters | L, W, S, log B |" + "\n" + "|---" * 6 + "|")
 for claim in CLAIMS:
     orders = ", ".join(f"`{order}`" for order in claim.orders or ())
-    print(f"| {claim.lemma} | {claim.name} | {claim.statement} | {', '.join(claim.cases[0])} | {orders} |")
+    cells = [claim.lemma, claim.construction, claim.name, claim.statement, ", ".join(claim.cases[0]), orders]
+    print(f"| {' | '.join(cells)} |")

@@ -25,6 +25,7 @@ def _listed(kind: type) -> Callable[[str], Any]:
 
 _PARAMETERS: dict[str, tuple[Any, str]] = {
     "eps": (float, "The error bound."),
+    "construction": (str, "paper or compact; verify checks both by default, and build takes the paper's."),
     "constants": (str, "least (default) or printed."),
     "beta": (str, "The schedule: a number or a formula in t."),
     "t_min": (float, "The first time."),
@@ -46,6 +47,8 @@ _PARAMETERS: dict[str, tuple[Any, str]] = {
     "N": (int, "The most B-splines in the density."),
     "s": (float, "The Besov smoothness."),
     "delta": (float, "The paper's delta, which sets t* and a_0."),
+    "f": (str, "A formula in x (approximate)."),
+    "interval": ([float], "Its interval, as in 0,1."),
     "ambient": (int, "The dimension around the subspace (E.1-E.3)."),
 }
 _ALIASES = {"l": ["--degree"]}

@@ -23,11 +23,13 @@ def score(
     d: Annotated[
         int | None, typer.Option("--d", help="The dimension, if the formula does not show it.")
     ] = None,
-    eps: Annotated[float, typer.Option(help="The bound on sigma_t times the L2(p_t) error.")] = 1e-2,
-    t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-3,
-    t_max: Annotated[float, typer.Option(help="The last time.")] = 5.0,
+    eps: Annotated[float, typer.Option(help="The bound on sigma_t times the L2(p_t) error.")] = 1e-3,
+    t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-4,
+    t_max: Annotated[float, typer.Option(help="The last time.")] = 10.0,
     beta: Annotated[str, typer.Option(help="The schedule: a number or a formula in t.")] = "1",
-    construction: Annotated[str, typer.Option(help="paper (least constants) or printed.")] = "paper",
+    construction: Annotated[
+        str, typer.Option(help="compact, paper (least constants) or printed.")
+    ] = "compact",
     points: Annotated[
         int | None, typer.Option(help="Points at each time; by default, what the cost allows.")
     ] = None,

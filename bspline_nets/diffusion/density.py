@@ -154,27 +154,14 @@ class SplineDensity(Density):
         return f"<SplineDensity: d={self.d}, N={self.N}, degree={self.degree}, levels {min(levels)} to {max(levels)}>"
 
     def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self.d == len(integral) == 1 and len(x) > 200 and _noise(integral[0]) > one_time.SMALLEST_SIGMA:
-            return one_time.interpolated(
-                partial(self._closed_forms, integral=integral), x, float(_noise(integral[0]))
-            )
-        return self._closed_forms(x, integral)
+        exact, sigma = partial(_closed_forms, self._terms, integral=integral), _noise(integral)
+        if self.d == len(integral) == 1 and len(x) > 200 and sigma[0] > one_time.SMALLEST_SIGMA:
+            return one_time.interpolated(exact, x, float(sigma[0]))
+        return exact(x)
 
-    def _closed_forms(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_p, score = np.empty(len(x)), np.empty_like(x)
-
-        def work(part: slice) -> None:
-            evaluate(
-                self._terms,
-                x[part],
-                integral[part] if len(integral) > 1 else integral,
-                log_p[part],
-                score[part],
-            )
-
-        even = -(-len(x) // (4 * thread_count()))
-        for_chunks(work, len(x), int(np.clip(even, 10**5 // self.N + 1, 10**7 // self.N + 1)))
-        return log_p, score
+    def partial_pdf(self, patches: Sequence[Patch], x: np.ndarray, integral: float) -> np.ndarray:
+        """The share of p_t that is due to some of the terms."""
+        return np.exp(_closed_forms(Terms.pack(patches, self.degree, self.peak), x, np.array([integral]))[0])
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Choose a term, then along each axis a cell and a Bernstein polynomial, which is a beta density."""
@@ -236,6 +223,17 @@ class SubspaceDensity(Density):
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return self.base._draw(n, rng) @ self.A.T
+
+
+def _closed_forms(terms: Terms, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    log_p, score, N = np.empty(len(x)), np.empty_like(x), len(terms.coefficient)
+
+    def work(part: slice) -> None:
+        evaluate(terms, x[part], integral[part] if len(integral) > 1 else integral, log_p[part], score[part])
+
+    even = -(-len(x) // (4 * thread_count()))
+    for_chunks(work, len(x), int(np.clip(even, 10**5 // N + 1, 10**8 // N + 1)))
+    return log_p, score
 
 
 def _noise(integral: np.ndarray) -> np.ndarray:

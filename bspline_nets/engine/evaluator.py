@@ -37,15 +37,16 @@ def _within(x: np.ndarray, radius: float) -> bool:
 
 
 class Evaluator:
-    """Evaluates a program to within ``tolerance`` of its exact value."""
+    """Evaluates a program to within ``tolerance`` of its exact value, or in float64 where its maker says so."""
 
-    def __init__(self, program: Program, tolerance: float) -> None:
+    def __init__(self, program: Program, tolerance: float, float64_radius: float = 0) -> None:
         self.program = program
         self._n_outputs = len(program.outputs)
         self._spare_bits = -math.log2(tolerance)
         self._machines: dict[Precision, FloatMachine | FixedPointMachine] = {}
         self._precisions: dict[float, Precision] = {}
-        self._float64_radius = -1.0
+        self._float64_radius = float64_radius or -1.0
+        self._radii = np.union1d(_RADII, [float64_radius or 1.0])
 
     def __call__(self, x: np.ndarray, precision: Precision | None = None) -> np.ndarray:
         """Evaluate at the rows of a C-contiguous float64 array. A row that is not finite gives NaN."""
@@ -62,17 +63,19 @@ class Evaluator:
 
     def highest_precision(self, x: np.ndarray) -> Precision:
         """The costliest arithmetic that evaluating at ``x`` uses."""
-        return self._precision(_RADII[np.searchsorted(_RADII, np.abs(x[np.isfinite(x)]).max(initial=0.0))])
+        return self._precision(
+            self._radii[np.searchsorted(self._radii, np.abs(x[np.isfinite(x)]).max(initial=0.0))]
+        )
 
     def cost(self, precision: Precision) -> int:
         """Float64 multiply-adds, or their equivalent, for one point."""
         return self._machine(precision).cost
 
     def _classify(self, x: np.ndarray, precision: Precision | None) -> dict[Precision, np.ndarray]:
-        classes = np.searchsorted(_RADII, np.abs(x).max(axis=1))  # NaN and inf land past the end
+        classes = np.searchsorted(self._radii, np.abs(x).max(axis=1))  # NaN and inf land past the end
         members: dict[Precision, list[int]] = {}
-        for index in np.flatnonzero(np.bincount(classes)[: len(_RADII)])[::-1]:
-            members.setdefault(precision or self._precision(_RADII[index]), []).append(index)
+        for index in np.flatnonzero(np.bincount(classes)[: len(self._radii)])[::-1]:
+            members.setdefault(precision or self._precision(self._radii[index]), []).append(index)
         return {chosen: np.flatnonzero(np.isin(classes, indices)) for chosen, indices in members.items()}
 
     def _precision(self, radius: float) -> Precision:

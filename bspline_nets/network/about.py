@@ -16,9 +16,13 @@ class About(NamedTuple):
         How close a call of the network is to the exact value of its weights.
     domain
         For each input, the interval on which the construction's bound holds.
+    float64_radius
+        For inputs up to this magnitude the construction's own bound allows for float64 rounding, so a call is a
+        float64 forward pass and the tolerance does not apply.
     """
 
     name: str = ""
     parameters: dict[str, Any] = {}  # noqa: RUF012  # never changed
     tolerance: float = DEFAULT_TOLERANCE
     domain: tuple[tuple[float, float], ...] = ()
+    float64_radius: float = 0.0

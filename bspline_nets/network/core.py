@@ -132,7 +132,7 @@ class Network:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(trace(self.graph), self.about.tolerance)
+        return Evaluator(trace(self.graph), self.about.tolerance, self.about.float64_radius)
 
     def _checked_precision(self, precision: Precision) -> Precision:
         if not isinstance(precision, str):

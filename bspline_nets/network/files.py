@@ -137,7 +137,11 @@ def from_arrays(arrays: Mapping[str, Any]) -> tuple[Node, About]:
     if not root.n_inputs or len(domain) not in (0, root.n_inputs):
         raise ValueError("its domain does not match its inputs")
     return root, About(
-        str(about.name), dict(about.parameters), real("the tolerance", about.tolerance, 0), domain
+        str(about.name),
+        dict(about.parameters),
+        real("the tolerance", about.tolerance, 0),
+        domain,
+        real("the radius", about.float64_radius),
     )
 
 

@@ -92,6 +92,11 @@ class Claim:
     cases: Sequence[Mapping[str, Any]]
     orders: Orders | None = None
     settle: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    construction: str = "paper"
+
+    @property
+    def function(self) -> str:
+        return self.name.split()[0]
 
     def accepts(self, option: str) -> bool:
         return option in self.cases[0]

@@ -44,13 +44,12 @@ def _x_axis(name: str, C: float, k: int, knots: list[float]) -> Axis:
     return Axis(name, -C, C, [-1, 0, 1, *(knot / 2**k for knot in knots)])
 
 
+def power_arguments(p: Parameters) -> tuple:
+    return _single("k", p.k), _single("j", p.j), *_limits(p), p.l, p.C, p.eps, p.t_min, p.t_max, p.beta
+
+
 def _diffused_power(p: Parameters) -> Network:
-    lo, hi = _limits(p)
-    return paper.diffused_power(_single("k", p.k), _single("j", p.j), lo, hi, p.l, p.C, *_rest(p))
-
-
-def _rest(p: Parameters) -> tuple:
-    return p.eps, p.t_min, p.t_max, p.beta, p.constants
+    return paper.diffused_power(*power_arguments(p), constants=p.constants)  # type: ignore[misc]
 
 
 def _single(name: str, value: Any) -> int:
@@ -80,7 +79,7 @@ def _integral_36(p: Parameters) -> Check:
 
 
 def _diffused_bspline(p: Parameters) -> Network:
-    return paper.diffused_bspline(p.k, p.j, p.l, p.C, *_rest(p))
+    return paper.diffused_bspline(p.k, p.j, p.l, p.C, p.eps, p.t_min, p.t_max, p.beta, p.constants)
 
 
 def _integrals_31_32(p: Parameters) -> Check:

@@ -17,7 +17,7 @@ from ..network.size import Size
 from .rows import Row
 
 _NARROWEST, _WIDEST = 120, 180
-_STYLES = {"pass": "green", "fail": "bold red", "counted only": "yellow"}
+_STYLES = {"pass": "green", "fail": "bold red", "counted only": "yellow", "refused": "yellow"}
 
 
 def size_record(size: Size | None) -> dict[str, Any]:
@@ -29,7 +29,11 @@ def size_record(size: Size | None) -> dict[str, Any]:
 def row_record(row: Row) -> dict[str, Any]:
     record = asdict(row)
     del record["size"]
-    return {key: record.pop(key) for key in ("lemma", "claim", "parameters")} | size_record(row.size) | record
+    return (
+        {key: record.pop(key) for key in ("lemma", "claim", "construction", "parameters")}
+        | size_record(row.size)
+        | record
+    )
 
 
 def network_record(network: Network) -> dict[str, Any]:
@@ -74,7 +78,7 @@ def rows_table(rows: Sequence[Row]) -> Group:
     cells = [
         [
             row.lemma,
-            row.claim,
+            f"compact {row.claim}" if row.construction == "compact" else row.claim,
             assignments(row.parameters),
             *(map(number, row.size) if row.size else "----"),
             number(row.bound),

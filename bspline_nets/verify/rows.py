@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .. import __version__
+from ..compact import TooFine
 from ..engine.evaluator import Precision
 from ..engine.limits import TooCostly, scientific
 from ..network.arguments import integer
 from ..network.core import Network
 from ..network.size import Size
 from ..reference import Estimate
-from .claim import MOST_WORK, USUAL_WORK, Check, Measurement, Parameters
+from .claim import MOST_WORK, USUAL_WORK, Check, Claim, Measurement, Parameters
 from .search import Worst, search
 from .table import CLAIMS, select
 
@@ -27,12 +28,13 @@ FEWEST_POINTS = 48
 class Row:
     """The result for one claim. ``error`` is the largest found, so it is a lower bound of the true one."""
 
-    lemma: str
-    claim: str
-    parameters: dict[str, Any]
     size: Size | None
     bound: float
-    status: Literal["pass", "fail", "counted only"] = "counted only"
+    lemma: str = ""
+    claim: str = ""
+    construction: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    status: Literal["pass", "fail", "counted only", "refused"] = "counted only"
     error: float | None = None
     worst_at: dict[str, float] = field(default_factory=dict)
     precision: Precision | None = None
@@ -44,6 +46,7 @@ class Row:
 
 def run(
     *lemmas: str,
+    construction: str | None = None,
     points: int | None = None,
     seed: int = 0,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
@@ -53,55 +56,62 @@ def run(
 
     Examples
     --------
-    >>> [row.status for row in run("F.7", eps=0.1)]
+    >>> [row.status for row in run("F.7", construction="compact", eps=0.1)]
     ['pass', 'pass']
     """
-    jobs = []
-    for claim in select(lemmas, parameters):
+    claims, jobs = select(lemmas, parameters, construction), list[Callable[[], Row]]()
+    for claim in claims:
         for case in claim.parameters(**parameters):  # all are built first, so that bad input shows at once
             try:
-                network = claim.build(Parameters(**case))
-                stated = claim.check(Parameters(**case))
+                network, stated = claim.build(Parameters(**case)), claim.check(Parameters(**case))
+                jobs.append(partial(_labelled, claim, case, network, stated, points, seed))
             except ValueError as error:
-                raise type(error)(f"{claim.lemma}: {error}") from None
-            jobs.append(partial(check, network, stated, points, seed, claim.lemma, claim.name, case))
+                # The paper's networks have no limit on eps, so a compact one's must not stop their rows.
+                if not isinstance(error, TooFine) or all(other.construction == "compact" for other in claims):
+                    raise type(error)(f"{claim.lemma}: {error}") from None
+                row = Row(
+                    None, case.get("eps", 0), claim.lemma, claim.name, claim.construction, case, "refused"
+                )
+                jobs.append(partial(replace, row, note=str(error)))
     return [job() for job in progress(jobs)]
 
 
 def check_network(network: Network, points: int | None = None, seed: int = 0) -> list[Row]:
     """Check a network, such as a loaded one, against the claims of the construction that it records."""
     given = dict(network.about.parameters)
-    function = network.about.name.rpartition(".")[2]
-    if function == "product":
-        given["d"] = network.n_inputs
-    claims = [claim for claim in CLAIMS if claim.name.split()[0] == function]
-    if function == "reciprocal":
-        claims = [claim for claim in claims if claim.accepts("power") == (given.get("power") != 1)]
+    construction, _, function = network.about.name.partition(".")
     if function in ("score", "across"):
         raise ValueError(
             "a score network does not record its density; measure it with score_error(network, density, t)"
         )
+    if function == "product":
+        given["d"] = network.n_inputs
+    claims = [claim for claim in CLAIMS if (claim.construction, claim.function) == (construction, function)]
+    if function == "reciprocal":
+        claims = [claim for claim in claims if claim.accepts("power") == (given.get("power") != 1)]
     if not claims:
         raise ValueError(
             "this network records no lemma to check it against; use verify.check with your own Check"
         )
-    rows = []
-    for claim in claims:
-        case: dict[str, Any] = claim.parameters(**given)[0]
-        rows.append(
-            check(network, claim.check(Parameters(**case)), points, seed, claim.lemma, claim.name, case)
-        )
-    return rows
+    cases = [claim.parameters(**given)[0] for claim in claims]
+    return [
+        _labelled(claim, case, network, claim.check(Parameters(**case)), points, seed)
+        for claim, case in zip(claims, cases, strict=True)
+    ]
+
+
+def _labelled(claim: Claim, case: dict[str, Any], *arguments: Any) -> Row:
+    labels = {
+        "lemma": claim.lemma,
+        "claim": claim.name,
+        "construction": claim.construction,
+        "parameters": case,
+    }
+    return replace(check(*arguments), **labels)  # type: ignore[arg-type]
 
 
 def check(
-    network: Network | None,
-    stated: Check | Measurement,
-    points: int | None = None,
-    seed: int = 0,
-    lemma: str = "",
-    name: str = "",
-    parameters: dict[str, Any] | None = None,
+    network: Network | None, stated: Check | Measurement, points: int | None = None, seed: int = 0
 ) -> Row:
     """Search for a network's worst error. By default the number of points fits the network's cost.
 
@@ -114,14 +124,7 @@ def check(
     ['pass', 'fail']
     """
     points = None if points is None else integer("points", points, 1, 10**7)
-    row = Row(
-        lemma,
-        name,
-        parameters or {},
-        network.size if network else None,
-        stated.bound,
-        seed=integer("seed", seed, 0),
-    )
+    row = Row(network.size if network else None, stated.bound, seed=integer("seed", seed, 0))
     try:
         if isinstance(stated, Check):
             _search(row, network, stated, points)

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Group
 from rich.text import Text
 
-from .. import __version__, paper
+from .. import __version__, compact, paper
 from ..diffusion.density import SplineDensity
 from ..engine.limits import TooCostly
 from ..scores import Score, ScoreNetwork
@@ -22,6 +22,7 @@ _MOST_LINES = 14
 def construction(name: str) -> Callable[..., ScoreNetwork]:
     """The builder of score networks that the command calls by this name."""
     builders = {
+        "compact": compact.score,
         "paper": paper.score,
         "least": paper.score,
         "printed": partial(paper.score, constants="printed"),
