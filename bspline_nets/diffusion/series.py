@@ -92,7 +92,7 @@ def evaluate(expr: sympy.Expr, variable: Any, arithmetic: Arithmetic) -> Any:
 def taylor_balls(expr: sympy.Expr, center: arb, count: int) -> list[arb]:
     """Enclose the first ``count`` Taylor coefficients about every point of ``center``."""
     with working_precision(ctx.prec, max(count, 2)):
-        coefficients = evaluate(expr, arb_series([center, 1]), _SERIES).coeffs()
+        coefficients = evaluate(expr, arb_series([center, 1]), SERIES).coeffs()
     return [_finite(c) for c in coefficients[:count]] + [arb(0)] * (count - len(coefficients))
 
 
@@ -269,5 +269,5 @@ def _complex_function(name: str, z: acb) -> acb:
     return _finite(getattr(z, name)())
 
 
-_SERIES = Arithmetic(lambda ball: arb_series([ball]), _series_power, _series_function)
+SERIES = Arithmetic(lambda ball: arb_series([ball]), _series_power, _series_function)
 _COMPLEX = Arithmetic(acb, lambda z, exponent: _finite(z**exponent), _complex_function)

@@ -53,6 +53,13 @@ class Weights(NamedTuple):
         residuals = np.array([float(value - mpq(float(value))) for value in self.exact])
         return self._scaled(np.sign(self.mantissa) * residuals[self.tag])
 
+    def rationals(self) -> list[mpq]:
+        return [
+            (mpq(fraction) if not tag else self.exact[tag] if fraction > 0 else -self.exact[tag])
+            * mpq(2) ** power
+            for fraction, power, tag in zip(*(array.tolist() for array in self[:3]), strict=True)
+        ]
+
     def _scaled(self, fractions: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", under="ignore"):
             return np.ldexp(fractions, self.exponent)
