@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+TORCH ?= torch
 BIN := $(VENV)/bin
 
-.PHONY: install verify test lint benchmark
+.PHONY: install extras verify test lint benchmark
 
 install: $(VENV)/installed
 
@@ -14,6 +15,10 @@ $(VENV)/installed: setup.cfg
 verify: install
 	$(BIN)/bspline-nets verify $(ARGS)
 
+# PyTorch and ONNX, so that their tests are not skipped.
+extras: install
+	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[benchmark]"
+
 test: install
 	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
 
@@ -22,6 +27,5 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: install
-	$(BIN)/python -m pip install --quiet --editable ".[benchmark]"
-	$(BIN)/python verification/benchmark_engine.py
+benchmark: extras
+	for script in verification/benchmark_*.py; do $(BIN)/python $$script || exit; done

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from .engine.limits import TooCostly, limits  # noqa: F401
     from .network.calculus import add, compose, identity, parallel  # noqa: F401
     from .network.core import Network  # noqa: F401
+    from .network.export import export, from_torch, to_onnx, to_torch  # noqa: F401
     from .network.size import Size  # noqa: F401
     from .scores import ScoreNetwork, load  # noqa: F401
+    from .verify.certificates import certify  # noqa: F401
     from .verify.score_errors import integrated_score_error, score_error  # noqa: F401
 
 __version__ = "0.1.0"
@@ -31,6 +33,8 @@ _MODULES = {
     "network.calculus": ("add", "compose", "identity", "parallel"),
     "network.core": ("Network",),
     "verify.score_errors": ("integrated_score_error", "score_error"),
+    "network.export": ("export", "from_torch", "to_onnx", "to_torch"),
+    "verify.certificates": ("certify",),
     "scores": ("ScoreNetwork", "load"),
     "network.size": ("Size",),
 }

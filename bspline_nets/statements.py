@@ -12,7 +12,7 @@ from .diffusion.density import Density, SplineDensity, SubspaceDensity
 from .diffusion.schedule import Schedule, as_schedule
 from .diffusion.times import ScheduleLike, time_range
 from .network.about import DEFAULT_TOLERANCE, About
-from .network.arguments import integer, real, real_array
+from .network.arguments import integer, interval_ends, real, real_array
 from .network.core import Network
 from .network.graph import Node
 from .scores import ScoreNetwork
@@ -160,10 +160,7 @@ class Approximation(Statement):
     eps: float
 
     def __post_init__(self) -> None:
-        self.interval = tuple(real("an end of the interval", end) for end in np.ravel(self.interval).tolist())
-        if len(self.interval) != 2 or self.interval[0] >= self.interval[1]:
-            raise ValueError(f"the interval must be (lo, hi) with lo < hi, but it is {self.interval}")
-        self.eps = _accuracy(self.eps, math.inf)
+        self.interval, self.eps = interval_ends(self.interval), _accuracy(self.eps, math.inf)
 
     def domain(self) -> Domain:
         return ((self.interval[0], self.interval[1]),)

@@ -13,13 +13,16 @@ from bspline_nets.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {"lemma_table.py": "lemmas.md", "parameter_counts.py": "sizes.md"}
-NOT_CHECKS = re.compile(r"benchmark_.*|peers\.py|timing\.py")
+NOT_CHECKS = re.compile(r"benchmark_.*|gallery\.py|peers\.py|timing\.py")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {}
+    for extra in ("torch", "onnxruntime"):
+        if f"import {extra}" in text:
+            pytest.importorskip(extra)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(block, names)
@@ -43,6 +46,11 @@ def test_verification_script(script, capsys):
         runpy.run_path(ROOT / "verification" / script)
     printed = capsys.readouterr().out
     assert finished.value.code == 0 and "pass" in printed and "counted only" not in printed
+
+
+def test_the_gallery_script_draws_every_picture(tmp_path):
+    runpy.run_path(ROOT / "verification/gallery.py")["draw"](tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("docs/gallery/*")}
 
 
 def test_every_departure_names_its_test():

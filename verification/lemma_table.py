@@ -2,7 +2,7 @@
 
 from bspline_nets.verify import CLAIMS
 
-print("| Lemma | Construction | Name | Claim | Parameters | L, W, S, log B |" + "\n" + "|---" * 6 + "|")
+print("| Lemma | Construction | Name | Claim | Parameters | L, W, S, B |" + "\n" + "|---" * 6 + "|")
 for claim in CLAIMS:
     orders = ", ".join(f"`{order}`" for order in claim.orders or ())
     cells = [claim.lemma, claim.construction, claim.name, claim.statement, ", ".join(claim.cases[0]), orders]

@@ -7,8 +7,8 @@ import typer
 
 import bspline_nets as bn
 
-from .options import Json, Seed, with_lemma_parameters
-from .terminal import emit, progress, refusing_bad_input
+from .options import Json, Plot, Seed, with_lemma_parameters
+from .terminal import emit, plotting, progress, refusing_bad_input
 
 
 @with_lemma_parameters
@@ -21,18 +21,27 @@ def verify(
         int | None, typer.Option(help="Points for each claim; by default, what its cost allows.")
     ] = None,
     seed: Seed = 0,
+    certify: Annotated[
+        bool, typer.Option("--certify", help="Prove the bounds of one-input networks.")
+    ] = False,
+    plot: Plot = None,
     as_json: Json = False,
     **parameters: Any,
 ) -> None:
     """Build, count and check the claims of some lemmas, or of all."""
     report = bn.verify.report
-    with refusing_bad_input():
+    with refusing_bad_input(), plotting(plot) as draw:
         if file is None:
-            rows = bn.verify.run(*lemmas or (), points=points, seed=seed, progress=progress, **parameters)
-        elif lemmas or parameters:
-            raise ValueError("a saved network records its own lemma and parameters; give --file alone")
+            rows = bn.verify.run(
+                *lemmas or (), points=points, seed=seed, prove=certify, progress=progress, **parameters
+            )
+        elif lemmas or parameters or plot:
+            raise ValueError(
+                "a saved network records its own lemma and parameters; give --file without them or --plot"
+            )
         else:
-            rows = bn.verify.check_network(bn.load(file), points, seed)
+            rows = bn.verify.check_network(bn.load(file), points, seed, certify)
+        draw("of_rows", rows)
     emit(map(report.row_record, rows), report.rows_table(rows), as_json)
     raise typer.Exit(report.exit_status(rows))
 
@@ -48,16 +57,21 @@ def build(
     **parameters: Any,
 ) -> None:
     """Build one lemma's network and save it."""
-    with refusing_bad_input():
+    from ..network.files import replacing
+
+    with refusing_bad_input(), replacing(out) as file:
         network = bn.verify.build(lemma, **parameters)
-        network.save(out, kind)  # type: ignore[arg-type]  # save checks it
+        network.write(file, kind)  # type: ignore[arg-type]  # write checks it
     _describe(network, out, as_json)
 
 
-def show(file: Annotated[Path, typer.Argument(help="A saved network.")], as_json: Json = False) -> None:
+def show(
+    file: Annotated[Path, typer.Argument(help="A saved network.")], plot: Plot = None, as_json: Json = False
+) -> None:
     """Print a saved network's origin and size."""
-    with refusing_bad_input():
+    with refusing_bad_input(), plotting(plot) as draw:
         network = bn.load(file)
+        draw("of_network", network)
     _describe(network, file, as_json)
 
 

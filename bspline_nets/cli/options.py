@@ -3,15 +3,17 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print a list of rows as JSON.")]
+Plot = Annotated[Path | None, typer.Option(help="Draw a picture into this .png, .pdf or .svg file.")]
 Seed = Annotated[int, typer.Option(help="Seed of the search for the worst error.")]
 
 
-def _listed(kind: type) -> Callable[[str], Any]:
+def listed(kind: type) -> Callable[[str], Any]:
     def parse(text: str) -> list:
         try:
             return [kind(item) for item in text.strip("()[] ").replace(",", " ").split()]
@@ -71,9 +73,9 @@ def with_lemma_parameters(command: Callable[..., None]) -> Callable[..., None]:
     *own, _ = signature.parameters.values()
     for name, (kind, text) in _PARAMETERS.items():
         flags = ["--" + name.replace("_", "-"), *_ALIASES.get(name, [])]
-        listed = {"parser": _listed(kind[0]), "metavar": "LIST"} if isinstance(kind, list) else {}
-        option = typer.Option(*flags, help=text, **listed)  # type: ignore[call-overload]
-        annotation = Annotated[(str if listed else kind) | None, option]  # type: ignore[valid-type]
+        many = {"parser": listed(kind[0]), "metavar": "LIST"} if isinstance(kind, list) else {}
+        option = typer.Option(*flags, help=text, **many)  # type: ignore[call-overload]
+        annotation = Annotated[(str if many else kind) | None, option]  # type: ignore[valid-type]
         own.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

@@ -8,8 +8,8 @@ import typer
 
 import bspline_nets as bn
 
-from .options import Json, Seed
-from .terminal import emit, progress, refusing_bad_input
+from .options import Json, Plot, Seed
+from .terminal import emit, plotting, progress, refusing_bad_input
 
 
 def score(
@@ -35,16 +35,18 @@ def score(
     ] = None,
     seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="Save the network to this .npz file.")] = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Build a density's score network, count it, and measure its error by time."""
     from ..network.files import replacing
 
-    with refusing_bad_input(), replacing(out) if out else nullcontext() as file:
+    with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
         build = bn.verify.construction(construction)
         spline = bn.SplineDensity.from_function(density, d, N, degree)
         network = build(spline, eps, t_min, t_max, beta)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
+        draw("of_score", result)
         if file:
             network.write(file)
     emit(result.records(), result.table(), as_json)

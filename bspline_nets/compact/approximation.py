@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from ..network.arguments import real, real_array
+from ..network.arguments import interval_ends, real, real_array
 from .arithmetic import ROUNDING, dot, levels
 from .builder import Expression, TooFine
 from .piecewise_linear import table
@@ -41,9 +41,7 @@ def smooth(
     f maps an array (n,) to (n,), or to (n, k) for k functions on a new last axis. ``eps`` may be a function of x.
     The error is checked on samples of f, so a feature narrower than 1/1000 of the interval can be missed.
     """
-    lo, hi = (real("an end of the interval", end) for end in interval or (x.lo.min(), x.hi.max()))
-    if not lo < hi:
-        raise ValueError(f"the interval must have lo < hi, but it is ({lo}, {hi})")
+    lo, hi = interval_ends((x.lo.min(), x.hi.max()) if interval is None else interval)
     fitter, best = _Fitter(f, eps if callable(eps) else _constant(real("eps", eps, 0)), lo, hi), None
     for degree in _DEGREES if fitter.resolvable else ():
         knots = fitter.knots(degree, min(_MOST_PIECES, best.cost / (degree + 2) if best else math.inf))

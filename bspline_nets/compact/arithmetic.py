@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..network.arguments import real
-from .builder import Expression, TooFine, stack
+from .builder import Expression, TooFine, part, stack
 
 ROUNDING = 2.0**-48  # of a sum of squares, relative to its largest value
 _MOST_LEVELS = 25
 
 
+@part("squares")
 def square(x: Expression, eps: float) -> Expression:
     """x^2, entry by entry, never below the true value. Each factor of 4 in accuracy costs 7 weights.
 
@@ -32,6 +33,7 @@ def multiply(a: Expression, b: Expression, eps: float) -> Expression:
     return dot(a[..., None], b[..., None], eps)
 
 
+@part("products")
 def dot(a: Expression, b: Expression, eps: float, plus: Expression | float = 0) -> Expression:
     """The sum of a b over the last axis, and ``plus``. All its squares share one accumulator.
 

@@ -1,6 +1,8 @@
 """Write a network as arrays of affine expressions with known ranges."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,10 +12,24 @@ from ..engine.limits import limits
 from ..network.arguments import real_array
 from ..network.core import Network
 from ..network.graph import leaf
+from ..network.parts import Path, record_parts
 from .layering import BYTES_PER_WEIGHT, Group, Terms, to_layers
 
 ANYWHERE = (-np.inf, np.inf)
 Operand: TypeAlias = "Expression | ArrayLike"
+
+
+_path: ContextVar[Path] = ContextVar("path", default=())
+
+
+@contextmanager
+def part(name: str) -> Iterator[None]:
+    """Count the neurons that are made inside under this name, in a breakdown. Also a decorator."""
+    token = _path.set((*_path.get(), name))
+    try:
+        yield
+    finally:
+        _path.reset(token)
 
 
 class TooFine(ValueError):
@@ -54,7 +70,10 @@ class Builder:
         joined = concatenate([(self.inputs[0] * 0 + output).reshape(-1) for output in outputs])
         result = self._from_one_side(joined)
         last = Group(result.terms.merged(), result.constant)
-        return Network.from_graph(leaf(*to_layers(self._n_inputs, self._groups, last)))
+        layers, weights = to_layers(self._n_inputs, self._groups, last)
+        graph = leaf(*layers)
+        record_parts(graph, weights)
+        return Network.from_graph(graph)
 
     def neurons(self, values: "Expression") -> "Expression":
         """A new neuron, relu(value), for each entry that is not a constant."""
@@ -64,7 +83,7 @@ class Builder:
         limits.check_memory(
             BYTES_PER_WEIGHT * self._n_weights, "building this network", "ask for a larger eps"
         )
-        self._groups.append(Group(terms, values.constant.ravel()))
+        self._groups.append(Group(terms, values.constant.ravel(), _path.get()))
         varying = np.bincount(terms.row, minlength=n) > 0
         own, self._n_neurons = Terms.own(self._n_neurons, n), self._n_neurons + n
         constant = np.where(varying.reshape(values.shape), 0, np.maximum(values.constant, 0))
@@ -129,7 +148,7 @@ class Expression:
     def collect(self, bins: np.ndarray, count: int) -> "Expression":
         """Sum the entries, in flat order, into the given bins."""
         bins = bins.ravel()
-        sums = (np.bincount(bins, part.ravel(), count) for part in (self.constant, self.lo, self.hi))
+        sums = (np.bincount(bins, piece.ravel(), count) for piece in (self.constant, self.lo, self.hi))
         return Expression(self.builder, self.terms._replace(row=bins[self.terms.row]), *sums)
 
     def sum(self, axis: int = -1) -> "Expression":
@@ -139,7 +158,7 @@ class Expression:
 
     def reshape(self, *shape: int) -> "Expression":
         return Expression(
-            self.builder, self.terms, *(part.reshape(shape) for part in (self.constant, self.lo, self.hi))
+            self.builder, self.terms, *(piece.reshape(shape) for piece in (self.constant, self.lo, self.hi))
         )
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Expression":
@@ -206,24 +225,24 @@ class Expression:
         return np.arange(self.constant.size).reshape(self.shape)
 
     def _take(self, positions: np.ndarray) -> "Expression":
-        parts = (part.ravel()[positions] for part in (self.constant, self.lo, self.hi))
+        parts = (piece.ravel()[positions] for piece in (self.constant, self.lo, self.hi))
         return Expression(self.builder, self.terms.rows_at(positions.ravel(), self.constant.size), *parts)
 
 
 def concatenate(parts: Sequence[Expression]) -> Expression:
     """Join expressions along their first axis."""
-    starts = np.cumsum([0, *(part.constant.size for part in parts)])
+    starts = np.cumsum([0, *(piece.constant.size for piece in parts)])
     terms = [
-        part.terms._replace(row=part.terms.row + start) for part, start in zip(parts, starts, strict=False)
+        piece.terms._replace(row=piece.terms.row + start) for piece, start in zip(parts, starts, strict=False)
     ]
-    arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("constant", "lo", "hi"))
+    arrays = (np.concatenate([getattr(piece, name) for piece in parts]) for name in ("constant", "lo", "hi"))
     return Expression(parts[0].builder, Terms.joined(terms), *arrays)
 
 
 def stack(parts: Sequence[Expression]) -> Expression:
     """Join expressions along a new last axis, which is the one that `dot` sums over."""
-    shape = np.broadcast_shapes(*(part.shape for part in parts))
-    joined = concatenate([part.broadcast_to(shape).reshape(1, *shape) for part in parts])
+    shape = np.broadcast_shapes(*(piece.shape for piece in parts))
+    joined = concatenate([piece.broadcast_to(shape).reshape(1, *shape) for piece in parts])
     return joined._take(np.moveaxis(joined._positions(), 0, -1))
 
 

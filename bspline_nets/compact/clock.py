@@ -12,7 +12,7 @@ import numpy as np
 from ..diffusion.schedule import Schedule
 from .approximation import smooth
 from .arithmetic import dot
-from .builder import Expression
+from .builder import Expression, part
 from .piecewise_linear import clamp, maximum
 
 MARGIN = 0.01  # in log tau: how far past its own times each part stays valid
@@ -37,12 +37,14 @@ class Clock:
         self.log_tau = clamp(log_tau, lo - MARGIN, hi + MARGIN)
 
     @classmethod
+    @part("clock")
     def from_time(cls, t: Expression, schedule: Schedule, t_min: float, t_max: float, eps: float) -> "Clock":
         last, lo, hi = log_tau_range(schedule, t_min, t_max, eps)
         return cls(
             smooth(lambda t: _log_tau(schedule, t, eps), t, min(eps, MARGIN), (t_min, last)), lo, hi, eps
         )
 
+    @part("clock")
     def read(
         self, f: Callable[[np.ndarray], np.ndarray], lo: float = -math.inf, hi: float = math.inf
     ) -> Expression:
@@ -56,6 +58,7 @@ class Clock:
     def inverse_sigma(self) -> Expression:
         return self.read(lambda tau: np.hypot(1, 1 / tau))
 
+    @part("clock")
     def unshrunk(self, x: Expression, last: float) -> Expression:
         """v = x / m_t while log tau <= last, to within eps times the least tau."""
         error = self.eps * math.exp(self.lo) / 2

@@ -11,7 +11,7 @@ from ..diffusion.times import ScheduleLike
 from ..network.core import Network
 from .approximation import Function, smooth
 from .arithmetic import dot, multiply
-from .builder import ANYWHERE, Builder, Expression, TooFine, stack
+from .builder import ANYWHERE, Builder, Expression, TooFine, part, stack
 from .clock import MARGIN, Clock
 from .folding import magnitude
 from .piecewise_linear import between, clamp
@@ -196,6 +196,7 @@ def _equivalent_masses(
         basis = np.linalg.qr(np.column_stack([basis, (y - y.mean()) * basis[:, -1]]))[0]
 
 
+@part("Gaussians")
 def _gaussians(
     x: Expression, clock: Clock, nodes: np.ndarray, masses: np.ndarray, edge: float, eps: float
 ) -> Expression:

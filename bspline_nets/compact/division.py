@@ -7,12 +7,13 @@ import numpy as np
 from ..network.arguments import real
 from .approximation import smooth
 from .arithmetic import ROUNDING, multiply
-from .builder import Expression, TooFine, concatenate
+from .builder import Expression, TooFine, concatenate, part
 from .piecewise_linear import between, clamp, limited, table
 
 _STAGE = 2.0**12  # the most that one stage scales by
 
 
+@part("division")
 def divide(numerator: Expression, denominator: Expression, eps: float, bound: float) -> Expression:
     """The quotient by one positive denominator, to within eps, cut to [-bound, bound].
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..engine.limits import TooCostly
 from .arithmetic import dot
-from .builder import Expression, concatenate
+from .builder import Expression, concatenate, part
 from .piecewise_linear import lookup, maximum, minimum
 
 _MOST_BLOCKS = 2**36  # a flattened index must be an integer to far better than float64's last place
@@ -25,6 +25,7 @@ class Fold:
     ``offset`` is u - j while that lies in [bottom, bottom + period - 1], and runs back over the remaining unit.
     """
 
+    @part("folding")
     def __init__(self, u: Expression, period: int, bottom: float) -> None:
         self.period, self.bottom, self._u = period, bottom, u.hold()
         wave = self._u - (np.arange(period) + bottom) + period
@@ -53,6 +54,7 @@ def magnitude(x: Expression) -> Expression:
     return (x.relu() + (-x).relu()).within(0, x.bound)
 
 
+@part("coefficients")
 def coefficients(folds: Sequence[Fold], indices: np.ndarray, values: np.ndarray) -> Expression:
     """For each tuple of residues, the value at the index that is near; indices (n, d) are not negative."""
     d, period = len(folds), folds[0].period
@@ -66,6 +68,7 @@ def coefficients(folds: Sequence[Fold], indices: np.ndarray, values: np.ndarray)
     return lookup(index, owner, indices // period @ strides, values).hold()
 
 
+@part("contraction")
 def contract(weights: Expression, bases: Sequence[tuple[Expression, Expression]], eps: float) -> Expression:
     """The sum of weights times a product of bases, then the same with each axis's slopes in turn.
 

@@ -1,5 +1,6 @@
 """Give groups of neurons their layers, so that few values are carried, and write out the matrices."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from ..engine.limits import limits
 from ..network.layer import Layer
+from ..network.parts import Path
 
 BYTES_PER_WEIGHT = 150
 
@@ -49,6 +51,7 @@ class Group(NamedTuple):
 
     terms: Terms
     bias: np.ndarray
+    path: Path = ()
 
 
 def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +60,8 @@ def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
 
 
-def to_layers(n_inputs: int, hidden: Sequence[Group], outputs: Group) -> list[Layer]:
+def to_layers(n_inputs: int, hidden: Sequence[Group], outputs: Group) -> tuple[list[Layer], Counter[Path]]:
+    """The layers, and the weights of each named part."""
     groups = [Group(Terms.own(0, 0), np.zeros(n_inputs)), *hidden, outputs]
     sizes = np.array([len(group.bias) for group in groups])
     starts, group_of = np.cumsum(sizes) - sizes, _runs(sizes)[0]
@@ -93,7 +97,11 @@ def to_layers(n_inputs: int, hidden: Sequence[Group], outputs: Group) -> list[La
         part = slice(matrix.indptr[first], matrix.indptr[end])
         csr = matrix.indptr[first : end + 1] - part.start, matrix.indices[part] - before, matrix.data[part]
         layers.append(Layer.from_csr(int(first - before), (*csr, biases[first:end])))
-    return layers
+    weights: Counter[Path] = Counter({("carries",): len(copies)})
+    own = np.bincount(np.append(group_of[terms.row], group_of[used & (bias != 0)]), minlength=len(groups))
+    for group, n in zip(groups, own.tolist(), strict=True):
+        weights[group.path] += n
+    return layers, +weights
 
 
 def _schedule(sizes: np.ndarray, source: np.ndarray, reader: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from .approximation import smooth
 from .arithmetic import multiply, square
 from .bands import Band, Layout
-from .builder import Expression, stack
+from .builder import Expression, part, stack
 from .clock import MARGIN, Clock
 from .folding import Fold, coefficients, contract
 from .piecewise_linear import clamp, minimum, table
@@ -20,6 +20,7 @@ from .short_times import deviations
 LAST_UNSHRUNK = 0.0  # past this log tau, x / m outgrows the accuracy that small tau needs of it
 
 
+@part("long times")
 def band_sums(
     layout: Layout, bands: Sequence[Band], x: Expression, v: Expression | None, clock: Clock, eps: float
 ) -> Expression:
@@ -63,6 +64,7 @@ def band_sums(
     )
 
 
+@part("Gaussians")
 def _bell(z: Expression, relative: float, absolute: float) -> Expression:
     """exp(-z^2 / 2), to the larger of the two errors: the square of the square of a rougher function."""
 

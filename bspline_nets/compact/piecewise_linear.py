@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..network.arguments import real_array
-from .builder import Expression, Operand
+from .builder import Expression, Operand, part
 
 _CHUNK = 16
 
@@ -39,6 +39,7 @@ def between(first: Expression, second: Expression, weight: Expression) -> Expres
     return mixed.within(np.minimum(first.lo, second.lo), np.maximum(first.hi, second.hi))
 
 
+@part("tables")
 def table(x: Expression, knots: ArrayLike, values: ArrayLike) -> Expression:
     """Linear interpolation at each entry of x, constant past the end knots. A knot costs 3 weights.
 

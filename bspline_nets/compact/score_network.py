@@ -18,7 +18,7 @@ from .piecewise_linear import between, clamp, limited, table
 from .refusal import FLOAT64_RADIUS
 from .short_times import patch_sums
 
-_FINEST_UNIT = 1e-13  # the least error of a basis function that float64 arithmetic keeps to
+_FINEST_UNIT = 1e-14  # the least error of a basis function that float64 arithmetic keeps to
 _FINEST_PLACE = 2e-13  # and of a place in the cube
 
 

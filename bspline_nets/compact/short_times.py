@@ -15,7 +15,7 @@ from scipy import special
 from ..diffusion.spline import Patch, bernstein_pieces
 from .approximation import smooth
 from .arithmetic import dot, multiply
-from .builder import Expression, stack
+from .builder import Expression, part, stack
 from .clock import MARGIN, Clock
 from .folding import Fold, coefficients, contract
 from .piecewise_linear import clamp, limited, minimum
@@ -44,6 +44,7 @@ def amplification(degree: int, cells: float) -> float:
     return (2 * cells + degree) ** degree / math.factorial(degree)
 
 
+@part("normal distribution")
 def normal(
     offset: Expression, distance: Expression, inverse: Expression, z_error: float, eps: float
 ) -> tuple[Expression, Expression]:
@@ -60,6 +61,7 @@ def normal(
     return (0.5 + signed).within(0, 1).hold(), both[..., 1].hold()
 
 
+@part("recurrence")
 def de_boor(
     D: Expression,
     Q: Expression,
@@ -87,6 +89,7 @@ def period(degree: int, cells: int) -> int:
     return degree + 2 * cells + 3
 
 
+@part("short times")
 def patch_sums(patch: Patch, l: int, v: Expression, clock: Clock, width: float, eps: float) -> Expression:
     """One patch's share of the density of v = x / m, and of tau times its slopes, while tau <= width cells."""
     size, unit = 2.0**-patch.box.level, eps / patch.coefficients.max() / len(v)

@@ -29,6 +29,13 @@ def real(name: str, value: Any, above: float = -math.inf, below: float = math.in
     return float(value)
 
 
+def interval_ends(interval: Any) -> tuple[float, float]:
+    ends = [real("an end of the interval", end) for end in np.ravel(interval).tolist()]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError(f"the interval must be (lo, hi) with lo < hi, but it is {interval}")
+    return ends[0], ends[1]
+
+
 def point_array(x: Any, d: int) -> np.ndarray:
     """Points (n, d) as the kernels take them."""
     if not (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.flags.carray):

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..engine.evaluator import MOST_BITS, Evaluator, Precision
 from ..engine.limits import limits
-from . import files, matrices
+from . import files, float_checks, matrices
 from .about import About
 from .arguments import integer, point_array, real_array
 from .graph import Leaf, Node, leaf, topological_order
@@ -161,23 +161,11 @@ class Network:
         if not self.about.domain:  # nothing says where it must be accurate, so only a lossless copy will do
             leaves = (node for node in topological_order(self.graph) if isinstance(node, Leaf))
             return all(run.layer.is_float64 for node in leaves for run in node.runs)
-        x = _probes(np.array(self.about.domain))
-        return self.precision(x) == "float64" or bool(
-            np.abs(self(x, "float64") - self(x)).max() <= self.about.tolerance / 100
-        )
+        return float_checks.float64_error(self) <= float_checks.tolerance(self, "float64")
 
 
 def _unpickle(cls: type[Network], arrays: dict[str, np.ndarray]) -> Network:
     return cls.from_graph(*files.from_arrays(arrays))
-
-
-def _probes(domain: np.ndarray) -> np.ndarray:
-    """Points spread over a box, half of them geometrically along its positive axes."""
-    lo, hi = domain.T
-    unit = np.vstack([np.random.default_rng(0).random((126, len(lo))), np.zeros_like(lo), np.ones_like(lo)])
-    even = lo + (hi - lo) * unit
-    ratio = np.divide(hi, lo, out=np.ones_like(lo), where=lo > 0)
-    return np.vstack([even, np.where(lo > 0, lo * ratio**unit, even[::-1])])
 
 
 def _layer(pair: Any, columns: int | None) -> Layer:

@@ -55,7 +55,9 @@ class Node:
         "last_weights",
         "n_inputs",
         "n_outputs",
+        "name",
     )
+    name: str  # only on the parts that `parts.part` names
     n_inputs: int
     n_outputs: int
     L: int

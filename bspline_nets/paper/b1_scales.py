@@ -12,6 +12,7 @@ from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node, log2
 from ..network.layer import Deferred
+from ..network.parts import part
 from ..network.sharing import shared
 from ..statements import Scale, ScheduleLike
 from .constants import (
@@ -65,6 +66,7 @@ def noise_scale(eps: float, schedule: ScheduleLike = None, constants: Constants 
     return statement.network("paper.noise_scale", phi, constants=constants)
 
 
+@part("B.1 m")
 def phi_m(schedule: Schedule, origin: mpq, t_max: float, eps: mpq, printed: bool, rate: int = 1) -> Node:
     """``exp(-rate * integral of beta over [origin, t])`` for t in [origin, t_max]."""
     # The tail, the integral, the exponential and the switches get about eps / 4 each.
@@ -88,6 +90,7 @@ def phi_m(schedule: Schedule, origin: mpq, t_max: float, eps: mpq, printed: bool
     return graph.chain(phi_clip(origin, A), _blend(knots, pieces, eps / 4, printed))
 
 
+@part("B.1 sigma")
 def phi_sigma(schedule: Schedule, origin: mpq, t_min: float, t_max: float, eps: mpq, printed: bool) -> Node:
     """``sqrt(1 - phi_m^2)`` for t in [t_min, t_max]."""
     exponent = 2 * (mpq(t_min) - origin) * schedule.bounds(origin, mpq(t_min))[0]
@@ -144,6 +147,7 @@ def _order(schedule: Schedule, lo: mpq, hi: mpq, eps: mpq) -> int | None:
 
 
 @shared
+@part("exponential")
 def _phi_exp(reach: mpq, eps: mpq, printed: bool) -> Node:
     """exp(-z) on [0, reach]."""
     coefficients = [mpq(1)]
@@ -153,6 +157,7 @@ def _phi_exp(reach: mpq, eps: mpq, printed: bool) -> Node:
 
 
 @shared
+@part("square root")
 def _phi_sqrt(octaves: int, eps: mpq, printed: bool) -> Node:
     """sqrt(x) on [2**-octaves, 1]: on each [a, 4a], sqrt(2.5 a) sqrt(1 + w) with |w| <= 0.6."""
     check_count(octaves, MOST_PIECES, "pieces in a square root")

@@ -9,6 +9,7 @@ from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node, log2
 from ..network.layer import Deferred, Number
+from ..network.parts import part
 from ..network.sharing import shared
 from ..statements import DiffusedPower, ScheduleLike
 from .b2_budget import MARGIN, Budget, lower_bounds
@@ -63,6 +64,7 @@ def phi_dif(budget: Budget, j: int, lo: Number, hi: Number, derivative: int) -> 
 
 
 @shared
+@part("B.2 series")
 def _series(budget: Budget, derivative: int) -> Node:
     """(37) on the inputs (x - m 2^-k hi, x - m 2^-k lo, j m - 2^k x, sigma, m)."""
     k, l, A, printed = budget.k, budget.l, budget.A, budget.printed
@@ -105,6 +107,7 @@ def _scaled(value: mpq, numerator: int, denominator: int) -> mpq:
 
 
 @shared
+@part("limits")
 def _limit(budget: Budget) -> Node:
     """A limit of integration in standard deviations, clip((x - m y) / sigma; -A, A), on (x - m y, sigma)."""
     error, printed = budget.shared_error(mpq(1)), budget.printed

@@ -11,6 +11,7 @@ from ..diffusion.schedule import Schedule
 from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node
+from ..network.parts import part
 from ..network.sharing import shared
 from ..statements import DiffusedBSpline, ScheduleLike
 from .b1_scales import phi_m, phi_sigma
@@ -73,6 +74,7 @@ class Basis:
     box: mpq = mpq(1)  # noqa: RUF009  # immutable
     origin: float = 0.0
 
+    @part("B.3 basis")
     def phi(
         self, k: Sequence[int], j: Sequence[int], lo: Sequence[int], hi: Sequence[int], axis: int | None
     ) -> Node:

@@ -8,6 +8,7 @@ from gmpy2 import mpq
 from ..diffusion.schedule import Schedule
 from ..network import graph
 from ..network.graph import Node
+from ..network.parts import part
 from .b1_scales import phi_sigma
 from .b2_budget import MARGIN, lower_bounds
 from .constants import round_down, round_up
@@ -24,6 +25,7 @@ def phi_along(phi_score: Node, A: np.ndarray) -> Node:
     )
 
 
+@part("E.3 across")
 def phi_across(
     A: np.ndarray, eps: float, schedule: Schedule, t_min: float, t_max: float, printed: bool
 ) -> Node:

@@ -9,6 +9,7 @@ from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node
 from ..network.layer import Deferred, Layer, Number, exact
+from ..network.parts import part
 from ..network.sharing import shared
 from ..statements import Monomial
 from .constants import Constants, deferred, is_printed
@@ -55,6 +56,7 @@ def _build(name: str, statement: Monomial, constants: Constants) -> Network:
     return statement.network(name, graph.parallel([phi], [used], len(statement.powers)), constants=constants)
 
 
+@part("F.6 product")
 def phi_mult(powers: Sequence[int], bounds: Sequence[Number], eps: mpq, printed: bool) -> Node:
     """``C^d tree(clip(x / C; -1, 1))``, to within eps where ``|x[i]| <= bounds[i]``.
 

@@ -9,6 +9,7 @@ from ..network import graph
 from ..network.core import Network
 from ..network.graph import Node, log2
 from ..network.layer import Deferred, Layer
+from ..network.parts import part
 from ..network.sharing import shared
 from ..statements import Reciprocal
 from .constants import Constants, ceil_log2, check_count, is_printed
@@ -37,6 +38,7 @@ def reciprocal(eps: float, power: int = 1, constants: Constants = "least") -> Ne
     return statement.network("paper.reciprocal", phi, constants=constants)
 
 
+@part("F.8 power")
 def phi_inverse_power(lo: mpq, hi: mpq, power: int, eps: mpq, printed: bool) -> Node:
     """Corollary F.8 on [lo, hi], to within eps."""
     inner = phi_rec(lo, hi, inner_error(lo, power, eps), printed)
@@ -57,6 +59,7 @@ def phi_rec(lo: mpq, hi: mpq, eps: mpq, printed: bool) -> Node:
 
 
 @shared
+@part("F.7 reciprocal")
 def _piecewise(lo: mpq, hi: mpq, eps: mpq, printed: bool) -> Node:
     pieces = max(1, math.ceil(log2(hi / lo) / log2(RATIO) + 1e-9))
     check_count(pieces, MOST_PIECES, "pieces in a reciprocal")

@@ -14,6 +14,7 @@ from ..diffusion.spline import Box, Patch
 from ..network import graph
 from ..network.arguments import real
 from ..network.graph import Node
+from ..network.parts import part
 from ..network.sharing import building
 from ..scores import ScoreNetwork
 from ..statements import ScheduleLike, ScoreBound
@@ -121,12 +122,14 @@ class Theorem:
 
         return min((t for i in range(30) if 3 * (t := first * 1.1**i) < self.t_max), key=crowding)
 
+    @part("B.5 short times")
     def short_times(self, t_max: float) -> Node:
         """Lemma B.5, on the density's own terms."""
         return self._half(
             list(self.density.patches), self.density.degree, self._short(t_max), 0, self.t_min, t_max
         )
 
+    @part("B.7 long times")
     def long_times(self, t_min: float) -> Node:
         """Lemma B.7, on Lemma B.6's terms."""
         t_star, d = self.t_star, self.density.d

@@ -2,6 +2,7 @@
 
 from . import report
 from .claim import Check, Claim, Measurement
+from .counts import CountReport, count
 from .rows import Row, check, check_network, run
 from .score_errors import integrated_score_error, score_error
 from .score_report import ScoreReport, construction
@@ -13,6 +14,7 @@ __all__ = [
     "Axis",
     "Check",
     "Claim",
+    "CountReport",
     "Measurement",
     "Row",
     "ScoreReport",
@@ -20,6 +22,7 @@ __all__ = [
     "check",
     "check_network",
     "construction",
+    "count",
     "integrated_score_error",
     "report",
     "run",

@@ -37,6 +37,9 @@ class Check(NamedTuple):
         Overrides the network's own choice, for a claim of exactness.
     size
         The most that the lemma allows, where it states constants.
+    formula
+        The target as a formula in x, for a one-input claim that `certify` can prove; or a function that
+        returns it, or None, if finding it takes time.
     subject
         What is checked, for a lemma without a network.
     """
@@ -50,6 +53,7 @@ class Check(NamedTuple):
     precision: Precision | None = None
     size: Size | None = None
     subject: Function | None = None
+    formula: Any = None
 
 
 class Measurement(NamedTuple):
@@ -62,12 +66,12 @@ class Measurement(NamedTuple):
 
 
 class Orders(NamedTuple):
-    """The lemma's O(.) sizes, as formulas in its parameters and E = log(1/eps)."""
+    """The O(.) sizes as the paper prints them: formulas in the lemma's parameters and E = log(1/eps)."""
 
     L: str
     W: str
     S: str
-    log_B: str
+    B: str
 
 
 @dataclass(frozen=True)

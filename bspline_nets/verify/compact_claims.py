@@ -13,7 +13,7 @@ from ..diffusion.schedule import Schedule
 from ..network.arguments import integer, real
 from ..network.core import Network
 from . import diffusion_claims, gadget_claims, score_claims
-from .claim import Check, Claim, Measurement, Orders, Parameters
+from .claim import Check, Claim, Measurement, Parameters
 from .density_claims import density_of
 from .search import Axis
 
@@ -37,11 +37,6 @@ _BUILDERS: dict[str, Callable[[Parameters], Network]] = {
     "subspace": lambda p: compact.score(score_claims.on_subspace(p), p.eps, p.t_min, p.t_max, p.beta),
 }
 _SCORE = {"N": 64, "l": 3, "eps": 1e-3, "t_min": 1e-6, "t_max": 10.0}
-_ORDERS = {
-    "product": Orders("log(d)*(E + d*log(C) + log(d))", "d", "d*(E + d*log(C) + log(d))", "1 + d*log(C)"),
-    "monomial": Orders("E", "1", "E", "1"),
-    "score": Orders("E^2", "N + E^(d + 1)", "N + E^(d + 2)", "E"),
-}
 
 
 def _check(claim: Claim, p: Parameters) -> Check | Measurement:
@@ -66,7 +61,7 @@ def _twin(claim: Claim) -> Claim:
     changes = {
         "build": _BUILDERS[claim.function],
         "check": partial(_check, claim),
-        "orders": _ORDERS.get(claim.name),
+        "orders": None,
     }
     return replace(claim, construction="compact", cases=[cases[0] | finer, *cases[1:]], **changes)  # type: ignore[arg-type]
 
@@ -74,7 +69,7 @@ def _twin(claim: Claim) -> Claim:
 def _formula(p: Parameters) -> Check:
     if p.f is None:
         raise ValueError("the network was built from a callable, which it does not record; use verify.check")
-    return Check([Axis("x", *p.interval)], to_numpy(parse_formula(p.f, ["x"]), ["x"]), p.eps)
+    return Check([Axis("x", *p.interval)], to_numpy(parse_formula(p.f, ["x"]), ["x"]), p.eps, formula=p.f)
 
 
 def _dot(p: Parameters) -> Network:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sympy
 
 from .. import paper, reference
 from ..diffusion.formula import to_numpy
@@ -37,7 +39,23 @@ def _scale(quadrature: Callable[[Function, np.ndarray], Estimate], t_min: float,
     # Past the proof's last time the network is constant and the target within eps / 4 of its limit.
     end = min(p.t_max, 4 * Schedule(p.beta, p.t_max).time_at(math.log(4 / p.eps)))
     switches = np.arange(0, min(end, 200), 0.5).tolist()
-    return Check([Axis("t", t_min, end, switches, linear_below=t_min or end / 100)], value, p.eps)
+    return Check(
+        [Axis("t", t_min, end, switches, linear_below=t_min or end / 100)],
+        value,
+        p.eps,
+        formula=partial(_closed_form, p, noise=t_min > 0),
+    )
+
+
+def _closed_form(p: Parameters, noise: bool) -> sympy.Expr | None:
+    """m or sigma in x, if beta is a polynomial in t and in sines, cosines and exponentials of multiples of t."""
+    beta, (t, x) = Schedule(p.beta, p.t_max).expression, sympy.symbols("t x")
+    waves = [f for f in beta.atoms(sympy.sin, sympy.cos, sympy.exp) if (f.args[0] / t).is_number]
+    polynomial = beta.as_poly(t, *waves)
+    if polynomial is None or polynomial.free_symbols_in_domain or polynomial.total_degree() > 4:
+        return None
+    integral = sympy.integrate(beta, (t, 0, x))
+    return sympy.sqrt(1 - sympy.exp(-2 * integral)) if noise else sympy.exp(-integral)
 
 
 def _x_axis(name: str, C: float, k: int, knots: list[float]) -> Axis:
@@ -107,8 +125,8 @@ def _index_from_dimension(given: dict[str, Any]) -> dict[str, Any]:
 
 
 _B1 = {"eps": 1e-3, "beta": "1", "t_max": math.inf, "constants": "least"}
-_B1_ORDERS = Orders("E^2", "E^3", "E^4", "E")
-_DIFFUSED_ORDERS = Orders("E^4", "E^6", "E^8", "E*log(E)")
+_B1_ORDERS = Orders("E^2", "E^2", "E^3", "E")
+_DIFFUSED_ORDERS = Orders("E^4", "E^6", "E^8", "exp(E*log(1 + E))")
 
 CLAIMS = (
     Claim(

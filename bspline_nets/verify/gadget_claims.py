@@ -52,7 +52,8 @@ def _monomial(powers: Sequence[int], p: Parameters) -> Check:
 
     d = sum(powers)
     axes = [Axis(name, -p.C, p.C, [0]) for name in _names(len(powers))]
-    return Check(axes, value, p.eps, size=Size(10**18, max(48 * d, len(powers)), 10**18, _power(p.C, d)))
+    size = Size(10**18, max(48 * d, len(powers)), 10**18, _power(p.C, d))
+    return Check(axes, value, p.eps, size=size, formula=f"x^{d}" if len(powers) == 1 else None)
 
 
 def _power(base: float, exponent: int) -> float:
@@ -92,7 +93,8 @@ def _reciprocal(p: Parameters) -> Network:
 def _inverse_power(p: Parameters) -> Check:
     knots = p.eps * 1.5 ** np.arange(-2 * math.log(p.eps) / math.log(1.5))
     axis = Axis("x", p.eps, 1 / p.eps, knots.tolist(), linear_below=p.eps)
-    return Check([axis], lambda x: x[:, :1] ** -float(getattr(p, "power", 1)), p.eps)
+    power = getattr(p, "power", 1)
+    return Check([axis], lambda x: x[:, :1] ** -float(power), p.eps, formula=f"x^-{power}")
 
 
 def _perturbed_inverse_power(p: Parameters) -> Check:
@@ -121,6 +123,7 @@ def _cutoff(p: Parameters) -> Check:
     return Check(axes, moment, p.eps, subject=lambda points: moment(points, A).value)
 
 
+_F6_ORDERS = Orders("log(d)*(E + d*log(C))", "d", "d*E + d*log(C)", "C^d")
 _PRODUCT = {"d": 3, "C": 2.0, "eps": 1e-6, "constants": "least"}
 _F7 = {"eps": 1e-3, "constants": "least"}
 _F8 = {"power": 3, "eps": 0.05, "constants": "least"}
@@ -149,7 +152,7 @@ CLAIMS = (
         _product,
         lambda p: _monomial([1] * p.d, p),
         [_PRODUCT],
-        Orders("log(d)*(E + d*log(C) + log(d))", "d", "d*(E + d*log(C) + log(d))", "1 + d*log(C)"),
+        _F6_ORDERS,
     ),
     Claim("F.6", "product zero", "0 when a factor is 0", _product, _zero_factor, [_PRODUCT]),
     Claim(
@@ -175,7 +178,7 @@ CLAIMS = (
         lambda p: paper.monomial(p.powers, p.C, p.eps, p.constants),
         lambda p: _monomial(p.powers, p),
         [{"powers": [3, 2], "C": 1.5, "eps": 1e-6, "constants": "least"}],
-        Orders("E", "1", "E", "1"),
+        _F6_ORDERS,
     ),
     Claim(
         "F.7",
@@ -184,7 +187,7 @@ CLAIMS = (
         _reciprocal,
         _inverse_power,
         [_F7],
-        Orders("E^2", "E^3", "E^4", "E"),
+        Orders("E^2", "E^3", "E^4", "eps^-2"),
     ),
     Claim(
         "F.7",
@@ -201,7 +204,7 @@ CLAIMS = (
         _reciprocal,
         _inverse_power,
         [_F8],
-        Orders("(power*E)^2", "(power*E)^3", "(power*E)^4", "power*E"),
+        Orders("log(power)^2 + E^2", "power + E^3", "power*log(power) + power*E + E^4", "eps^-Max(2, power)"),
     ),
     Claim(
         "F.8",
@@ -224,7 +227,9 @@ CLAIMS = (
         "gaussian",
         "exp(-u^2/2) to eps on [-A, A]",
         lambda p: paper.gaussian(p.A, p.eps, p.constants),
-        lambda p: Check([Axis("u", -p.A, p.A, [0])], lambda u: np.exp(-(u**2) / 2), p.eps),
+        lambda p: Check(
+            [Axis("u", -p.A, p.A, [0])], lambda u: np.exp(-(u**2) / 2), p.eps, formula="exp(-x^2/2)"
+        ),
         [{"A": 4.0, "eps": 1e-6, "constants": "least"}],
     ),
 )

@@ -85,7 +85,7 @@ def rows_table(rows: Sequence[Row]) -> Group:
             "-" if row.error is None else number(row.error),
             assignments(row.worst_at) or "-",
             f"{row.precision} bits" if isinstance(row.precision, int) else row.precision or "-",
-            Text(row.status, _STYLES[row.status]),
+            Text(f"{row.status}, {row.evidence}" if row.evidence else row.status, _STYLES[row.status]),
         ]
         for row in rows
     ]
@@ -95,7 +95,7 @@ def rows_table(rows: Sequence[Row]) -> Group:
         "parameters",
         *Size._fields,
         "bound",
-        "measured",
+        "error",
         "worst at",
         "precision",
         "result",
@@ -103,7 +103,7 @@ def rows_table(rows: Sequence[Row]) -> Group:
     counts = {status: sum(row.status == status for row in rows) for status in _STYLES}
     lines = [f"{row.lemma} {row.claim}: {row.note}" for row in rows if row.note]
     lines.append(", ".join(f"{count} {status}" for status, count in counts.items() if count))
-    return Group(table(headers, cells, ["claim", "parameters", "worst at"]), *map(Text, lines))
+    return Group(table(headers, cells, ["claim", "parameters", "worst at", "result"]), *map(Text, lines))
 
 
 def show(rows: Sequence[Row]) -> int:

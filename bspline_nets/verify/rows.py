@@ -16,6 +16,7 @@ from ..network.arguments import integer
 from ..network.core import Network
 from ..network.size import Size
 from ..reference import Estimate
+from .certificates import certify
 from .claim import MOST_WORK, USUAL_WORK, Check, Claim, Measurement, Parameters
 from .search import Worst, search
 from .table import CLAIMS, select
@@ -26,7 +27,7 @@ FEWEST_POINTS = 48
 
 @dataclass
 class Row:
-    """The result for one claim. ``error`` is the largest found, so it is a lower bound of the true one."""
+    """The result for one claim. A measured ``error`` is the largest found; a proved one is an upper bound."""
 
     size: Size | None
     bound: float
@@ -36,6 +37,7 @@ class Row:
     parameters: dict[str, Any] = field(default_factory=dict)
     status: Literal["pass", "fail", "counted only", "refused"] = "counted only"
     error: float | None = None
+    evidence: Literal["measured", "proved"] | None = None
     worst_at: dict[str, float] = field(default_factory=dict)
     precision: Precision | None = None
     points: int = 0
@@ -49,6 +51,7 @@ def run(
     construction: str | None = None,
     points: int | None = None,
     seed: int = 0,
+    prove: bool = False,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     **parameters: Any,
 ) -> list[Row]:
@@ -64,7 +67,7 @@ def run(
         for case in claim.parameters(**parameters):  # all are built first, so that bad input shows at once
             try:
                 network, stated = claim.build(Parameters(**case)), claim.check(Parameters(**case))
-                jobs.append(partial(_labelled, claim, case, network, stated, points, seed))
+                jobs.append(partial(_labelled, claim, case, network, stated, points, seed, prove))
             except ValueError as error:
                 # The paper's networks have no limit on eps, so a compact one's must not stop their rows.
                 if not isinstance(error, TooFine) or all(other.construction == "compact" for other in claims):
@@ -76,8 +79,8 @@ def run(
     return [job() for job in progress(jobs)]
 
 
-def check_network(network: Network, points: int | None = None, seed: int = 0) -> list[Row]:
-    """Check a network, such as a loaded one, against the claims of the construction that it records."""
+def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
+    """The claims of the construction that a network records, each with its parameters."""
     given = dict(network.about.parameters)
     construction, _, function = network.about.name.partition(".")
     if function in ("score", "across"):
@@ -93,10 +96,16 @@ def check_network(network: Network, points: int | None = None, seed: int = 0) ->
         raise ValueError(
             "this network records no lemma to check it against; use verify.check with your own Check"
         )
-    cases = [claim.parameters(**given)[0] for claim in claims]
+    return [(claim, claim.parameters(**given)[0]) for claim in claims]
+
+
+def check_network(
+    network: Network, points: int | None = None, seed: int = 0, prove: bool = False
+) -> list[Row]:
+    """Check a network, such as a loaded one, against the claims of the construction that it records."""
     return [
-        _labelled(claim, case, network, claim.check(Parameters(**case)), points, seed)
-        for claim, case in zip(claims, cases, strict=True)
+        _labelled(claim, case, network, claim.check(Parameters(**case)), points, seed, prove)
+        for claim, case in claims_of(network)
     ]
 
 
@@ -111,9 +120,15 @@ def _labelled(claim: Claim, case: dict[str, Any], *arguments: Any) -> Row:
 
 
 def check(
-    network: Network | None, stated: Check | Measurement, points: int | None = None, seed: int = 0
+    network: Network | None,
+    stated: Check | Measurement,
+    points: int | None = None,
+    seed: int = 0,
+    prove: bool = False,
 ) -> Row:
     """Search for a network's worst error. By default the number of points fits the network's cost.
+
+    With ``prove``, a one-input claim that has a formula is also certified, if its pieces are few enough.
 
     Examples
     --------
@@ -128,6 +143,8 @@ def check(
     try:
         if isinstance(stated, Check):
             _search(row, network, stated, points)
+            if prove and network and len(stated.axes) == 1:
+                _prove(row, network, stated)
         else:
             row.precision = network.precision(np.transpose(network.about.domain)) if network else None
             worst = stated.find(network, points, seed)
@@ -143,9 +160,22 @@ def check(
     return row
 
 
+def _prove(row: Row, network: Network, stated: Check) -> None:
+    formula = stated.formula() if isinstance(stated.formula, partial) else stated.formula
+    if formula is None:
+        return
+    found = certify(network, formula, stated.axes[0][1:3])
+    if found.lower <= stated.bound < found.upper:
+        row.note = f"not proved: the bound lies inside the enclosure [{found.lower:.6g}, {found.upper:.6g}]"
+    elif row.status != "fail" or found.lower > stated.bound:  # float64 can fail where the exact weights hold
+        row.status = "pass" if found.upper <= stated.bound else "fail"
+        row.error, row.evidence, row.worst_at = found.upper, "proved", {stated.axes[0].name: found.at}
+        row.note, row.precision = "", None
+
+
 def _record(row: Row, worst: Worst, names: Sequence[str], holds: bool) -> None:
     row.status, row.error, row.points = "pass" if holds else "fail", max(worst.error, 0.0), worst.points
-    row.worst_at = dict(zip(names, worst.point.tolist(), strict=True))
+    row.evidence, row.worst_at = "measured", dict(zip(names, worst.point.tolist(), strict=True))
 
 
 def _search(row: Row, network: Network | None, stated: Check, points: int | None) -> None:

@@ -121,7 +121,7 @@ _ACROSS = {name: value for name, value in _SUBSPACE.items() if name not in ("s",
     "eps": 0.01,
     "t_min": 1e-3,
 }
-_ORDERS = Orders("log(N/eps)^4", "N*log(N/eps)^6", "N*log(N/eps)^8", "log(N/eps)*log(log(N/eps))")
+_ORDERS = Orders("log(N)^4", "N*log(N)^6", "N*log(N)^8", "exp(log(N)*log(1 + log(N)))")
 _against_spline = partial(worst_time, density_of)
 
 CLAIMS = (

@@ -1,8 +1,10 @@
 """From a typed density to a score network and its errors by time."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from rich.console import Group
@@ -16,7 +18,7 @@ from . import report
 from .score_errors import Errors, check_times, measure
 from .truth import Truth
 
-_MOST_LINES = 14
+_MOST_LINES = 12
 
 
 def construction(name: str) -> Callable[..., ScoreNetwork]:
@@ -104,14 +106,15 @@ class ScoreReport:
         ]
 
     def table(self) -> Group:
-        size, density, step = self.network.size, self.density, -(-len(self.errors) // _MOST_LINES) or 1
+        size, density = self.network.size, self.density
         name = density.target.text if density.target else "spline"
         lines = [
             f"{name}: d = {density.d}, {density.N} terms of degree {density.degree}",
             f"{self.network.about.name}: L = {size.L}, W = {size.W}, S = {size.S}, B = {report.number(size.B)}",
         ]
-        groups = [self.errors[i : i + step] for i in range(0, len(self.errors), step)]
-        shown = [max(group, key=lambda row: row.network) for group in groups]
+        t_min, span = self.network.t_min, math.log(self.network.t_max / self.network.t_min)
+        groups = groupby(self.errors, lambda row: round((_MOST_LINES - 1) * math.log(row.t / t_min) / span))
+        shown = [max(group, key=lambda row: row.network) for _, group in groups]
         cells = [
             [
                 "-" if value is None else report.number(value)

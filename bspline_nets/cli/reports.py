@@ -1,0 +1,65 @@
+"""The commands that publish: count and export."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bspline_nets as bn
+
+from .options import Json, Plot, listed, with_lemma_parameters
+from .terminal import plotting, progress, refusing_bad_input
+
+
+@with_lemma_parameters
+def count(
+    lemma: Annotated[str, typer.Argument(help="A number or a name, as in F.7 or score.")],
+    sweep: Annotated[str, typer.Option(help="eps, N, d or degree.")] = "eps",
+    values: Annotated[
+        str | None, typer.Option(parser=listed(float), metavar="LIST", help="As in 1e-2,1e-4.")
+    ] = None,
+    kinds: Annotated[
+        str | None, typer.Option(parser=listed(str), metavar="LIST", help="Of printed,least,compact.")
+    ] = None,
+    n: Annotated[float, typer.Option("--n", help="The sample size for Lemma C.2 and Theorem C.4.")] = 1e6,
+    style: Annotated[
+        str | None, typer.Option("--format", help="table, markdown, csv, json or latex.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write here; .md, .csv, .json and .tex imply a format.")
+    ] = None,
+    plot: Plot = None,
+    as_json: Json = False,
+    **parameters: Any,
+) -> None:
+    """Count a lemma's printed, least and compact networks along a sweep."""
+    from ..network.files import replacing
+    from ..verify import formats
+
+    with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
+        style = style or (
+            "json" if as_json else formats.SUFFIXES.get(out.suffix.lower(), "") if out else "table"
+        )
+        if style not in formats.FORMATS and (out or style != "table"):
+            raise ValueError(
+                f"give --format as one of {', '.join(formats.FORMATS)}, or without --out as table"
+            )
+        counts = bn.verify.count(lemma, sweep, values, kinds, n, progress, **parameters)  # type: ignore[arg-type]
+        draw("of_counts", counts)
+        if file:
+            file.write(formats.FORMATS[style](counts).encode())
+    if style == "table":
+        bn.verify.report.display(formats.terminal(counts))
+    elif not out:
+        typer.echo(formats.FORMATS[style](counts), nl=False)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="A saved network.")],
+    out: Annotated[Path, typer.Argument(help="Ends in .onnx, .pt or .npz.")],
+    dtype: Annotated[str, typer.Option(help="float64, or float32 if the network allows it.")] = "float64",
+) -> None:
+    """Write a saved network as an ONNX model, a torch state dict or plain layers."""
+    with refusing_bad_input():
+        bn.export(bn.load(file), out, dtype)  # type: ignore[arg-type]  # export checks it

@@ -1,0 +1,95 @@
+"""PyTorch modules of a network's layers, and the layers of a module."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import nn
+
+
+class SparseLinear(nn.Module):
+    """``weight @ h + bias`` on a column for each point. Both are buffers, so they move with the module."""
+
+    weight: torch.Tensor
+    bias: torch.Tensor
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        super().__init__()
+        self.register_buffer("weight", weight)
+        self.register_buffer("bias", bias)
+
+    def forward(self, h: torch.Tensor) -> torch.Tensor:
+        return torch.sparse.addmm(self.bias[:, None].expand(-1, h.shape[1]), self.weight, h)
+
+
+class SparseNetwork(nn.Module):
+    """(..., inputs) -> (..., outputs), differentiable in its input, which it converts to its own precision."""
+
+    def __init__(self, layers: Iterable[SparseLinear]) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(layers)
+        self._dtype = next(self.buffers()).dtype
+
+    @classmethod
+    def from_layers(cls, layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type) -> Self:
+        def tensors(A: sparse.coo_array, b: np.ndarray) -> SparseLinear:
+            indices, values = torch.tensor(np.array(A.coords, np.int64)), torch.tensor(A.data.astype(dtype))
+            weight = torch.sparse_coo_tensor(indices, values, A.shape, check_invariants=True).coalesce()
+            return SparseLinear(weight, torch.tensor(b.astype(dtype)))
+
+        return cls(tensors(A.tocoo(), b) for A, b in layers)
+
+    @classmethod
+    def from_state_dict(cls, state: Mapping[str, torch.Tensor]) -> Self:
+        """From ``torch.load(path)`` of an exported .pt file, which holds tensors only."""
+        return cls(
+            SparseLinear(state[f"layers.{i}.weight"], state[f"layers.{i}.bias"])
+            for i in range(len(state) // 2)
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if next(self.buffers()).dtype != self._dtype:
+            raise ValueError(
+                f"this network was checked in {self._dtype}, and a cast voids that; use to_torch's dtype"
+            )
+        h = x.reshape(-1, x.shape[-1]).T.to(self._dtype)
+        for i, layer in enumerate(self.layers):
+            h = layer(h.relu() if i else h)
+        return h.T.reshape(*x.shape[:-1], h.shape[0])
+
+
+def layers_of(module: nn.Module) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A Linear/ReLU `Sequential`'s affine maps. Adjoining Linears are multiplied; a bare ReLU gets an identity."""
+    steps = list(_steps(module))
+    linears = [step for step in steps if isinstance(step, nn.Linear)]
+    if not linears:
+        raise ValueError("the module has no Linear layer; give a Sequential of Linear and ReLU layers")
+    layers, width = list[tuple[np.ndarray, np.ndarray]](), linears[0].in_features
+    pending = None  # the affine map since the last ReLU
+    for step in steps:
+        if isinstance(step, nn.Linear):
+            if step.in_features != width:
+                raise ValueError(f"{step} follows a layer with {width} outputs; the widths must agree")
+            A, width = step.weight.detach().cpu().double().numpy(), step.out_features
+            b = np.zeros(width) if step.bias is None else step.bias.detach().cpu().double().numpy()
+            pending = (A, b) if pending is None else (A @ pending[0], A @ pending[1] + b)
+        elif pending or not layers:
+            layers.append(pending or (np.eye(width), np.zeros(width)))
+            pending = None
+    return [*layers, pending or (np.eye(width), np.zeros(width))]
+
+
+def _steps(module: nn.Module) -> Iterator[nn.Module]:
+    # Exact types, since a subclass may compute anything.
+    if type(module) is nn.Sequential:
+        for child in module:
+            yield from _steps(child)
+    elif type(module) in (nn.Linear, nn.ReLU):
+        yield module
+    elif type(module) is not nn.Identity and not (type(module) is nn.Dropout and not module.training):
+        raise ValueError(
+            f"{type(module).__name__} is not part of a plain ReLU network; only Sequential, Linear, ReLU, Identity "
+            "and, after eval(), Dropout can be imported"
+        )

@@ -1,0 +1,31 @@
+"""Draw the pictures of docs/gallery.md."""
+
+from pathlib import Path
+
+import bspline_nets as bn
+from bspline_nets.verify import ScoreReport, count, figures
+
+
+def score_figure(formula: str, N: int, eps: float, t_min: float):
+    density = bn.SplineDensity.from_function(formula, N=N)
+    return figures.of_score(
+        ScoreReport.measure(bn.compact.score(density, eps, t_min, 5), density, points=512)
+    )
+
+
+def draw(folder: Path) -> None:
+    by_N = count("score", "N", [16, 64, 256, 1024], density="bimodal", l=3, eps=1e-2, t_min=1e-7)
+    pictures = {
+        "gadgets": figures.of_rows(bn.verify.run("F.7", eps=0.01)),
+        "sizes": figures.of_counts(count("F.7"), by_N),
+        "network": figures.of_network(bn.compact.diffused_bspline(2, (0,), 3, 1.5, 1e-3, 1e-3, 1)),
+        "score": score_figure("1 + 2*(x > 0.3) + sin(9*x)^2", 128, 1e-3, 1e-5),
+        "score-2d": score_figure("banana", 400, 1e-2, 1e-3),
+    }
+    for name, figure in pictures.items():
+        with figures.saving(folder / f"{name}.png") as save:
+            save(figure)
+
+
+if __name__ == "__main__":
+    draw(Path(__file__).parents[1] / "docs" / "gallery")
