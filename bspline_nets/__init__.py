@@ -7,19 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import compact, paper, reference, verify  # noqa: F401
-    from .diffusion.density import Density, SplineDensity, SubspaceDensity  # noqa: F401
-    from .diffusion.reexpansion import reexpand  # noqa: F401
-    from .diffusion.schedule import Schedule  # noqa: F401
-    from .diffusion.targets import TARGETS, besov_target, modulus_of_smoothness  # noqa: F401
-    from .engine.limits import TooCostly, limits  # noqa: F401
-    from .network.calculus import add, compose, identity, parallel  # noqa: F401
-    from .network.core import Network  # noqa: F401
-    from .network.export import export, from_torch, to_onnx, to_torch  # noqa: F401
-    from .network.size import Size  # noqa: F401
-    from .scores import ScoreNetwork, load  # noqa: F401
-    from .verify.certificates import certify  # noqa: F401
-    from .verify.score_errors import integrated_score_error, score_error  # noqa: F401
+    from . import compact, paper, reference, verify
+    from .diffusion.density import Density, SplineDensity, SubspaceDensity
+    from .diffusion.reexpansion import reexpand
+    from .diffusion.schedule import Schedule
+    from .diffusion.targets import TARGETS, besov_target, modulus_of_smoothness
+    from .engine.limits import TooCostly, limits
+    from .learning.distances import sample_errors, wasserstein
+    from .learning.model import Model, fit
+    from .learning.parametric import GaussianMixture, asymptotic_covariance, estimate_parameters
+    from .learning.sampler import sample
+    from .learning.sampler_law import sampler_errors
+    from .learning.score_matching import log_likelihood, score_matching_loss
+    from .learning.sweeps import sweep
+    from .loading import load, load_network
+    from .network.calculus import add, compose, identity, parallel
+    from .network.core import Network
+    from .network.export import export, from_torch, to_onnx, to_torch
+    from .network.size import Size
+    from .scores import ScoreNetwork
+    from .verify.certificates import certify
+    from .verify.fit_errors import fit_errors
+    from .verify.score_errors import integrated_score_error, score_error
 
 __version__ = "0.1.0"
 
@@ -35,7 +44,16 @@ _MODULES = {
     "verify.score_errors": ("integrated_score_error", "score_error"),
     "network.export": ("export", "from_torch", "to_onnx", "to_torch"),
     "verify.certificates": ("certify",),
-    "scores": ("ScoreNetwork", "load"),
+    "scores": ("ScoreNetwork",),
+    "loading": ("load", "load_network"),
+    "learning.distances": ("sample_errors", "wasserstein"),
+    "learning.sampler_law": ("sampler_errors",),
+    "learning.sweeps": ("sweep",),
+    "verify.fit_errors": ("fit_errors",),
+    "learning.model": ("Model", "fit"),
+    "learning.parametric": ("GaussianMixture", "asymptotic_covariance", "estimate_parameters"),
+    "learning.sampler": ("sample",),
+    "learning.score_matching": ("log_likelihood", "score_matching_loss"),
     "network.size": ("Size",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,18 +1,20 @@
-"""Networks that stand for a score, and loading any saved network as what it was."""
+"""Networks that stand for a score, and one form for every kind of score."""
 
-import os
+import inspect
+import sys
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .diffusion.density import Density
+from .diffusion.frame import Frame
 from .diffusion.schedule import Schedule
 from .diffusion.times import ScheduleLike, schedule_until, time_range
-from .network import files
-from .network.arguments import point_array, real, real_array, time_array
+from .network.arguments import integer, point_array, points_or_line, real_array, time_array
 from .network.core import Network
 
 
@@ -31,6 +33,12 @@ class ScoreNetwork(Network):
     def schedule(self) -> Schedule:
         return Schedule(self.about.parameters["beta"], self.about.parameters.get("beta_until", np.inf))
 
+    @cached_property
+    def frame(self) -> Frame | None:
+        """For a fitted model's network, which works in the data's units: the way to the cube."""
+        parts = self.about.parameters.get("frame")
+        return None if parts is None else Frame.checked(self.n_outputs, *parts)
+
     def score(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
         """The score (n, d) at the points x (n, d); t is a number or (n,), within [t_min, t_max]."""
         points = point_array(x, self.n_outputs)
@@ -46,14 +54,27 @@ class ScoreNetwork(Network):
         return self(inputs)
 
 
+@runtime_checkable
+class _Fitted(Protocol):
+    @property
+    def d(self) -> int: ...
+
+    @property
+    def frame(self) -> Frame: ...
+
+    def cube_score(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> np.ndarray: ...
+
+
 class Score(NamedTuple):
-    """Any score, with what is known of its schedule and times."""
+    """Any score, with what is known of it. If it has a ``frame``, ``function`` works in the cube's coordinates."""
 
     function: Callable[[np.ndarray, Any], Any]
     schedule: Schedule
     t_min: float | None = None
     t_max: float | None = None
     network: ScoreNetwork | None = None
+    d: int | None = None
+    frame: Frame | None = None
 
     @classmethod
     def of(
@@ -62,34 +83,80 @@ class Score(NamedTuple):
         schedule: ScheduleLike = None,
         t_min: float | None = None,
         t_max: float | None = None,
+        any_units: bool = False,
     ) -> "Score":
-        """From a score network, a density, the ``score`` method of either, or a callable ``score(x, t)``."""
-        owner = getattr(score, "__self__", score) if getattr(score, "__name__", "") == "score" else score
+        """From a score network, a density, a model, their ``score`` methods, a torch module or a callable."""
+        owner: Any = getattr(score, "__self__", score) if getattr(score, "__name__", "") == "score" else score
         if isinstance(owner, ScoreNetwork):
-            owner = cls(owner.score, owner.schedule, owner.t_min, owner.t_max, owner)
-        if isinstance(owner, Score):
-            own, last = owner.schedule, owner.schedule.t_max
-            if schedule is not None and schedule_until(schedule, last).expression != own.expression:
-                raise ValueError(
-                    f"the score is for beta = {own.formula}, not {schedule!r}; leave the schedule out"
-                )
-            return owner._replace(
-                t_min=owner.t_min if t_min is None else t_min, t_max=owner.t_max if t_max is None else t_max
-            )
-        schedule = schedule_until(schedule, np.inf if t_max is None else t_max)
-        if isinstance(owner, Density):
-            return cls(partial(owner.score, schedule=schedule), schedule, t_min, t_max)
-        if isinstance(score, Network | Density | Score) or not callable(score):
+            own = cls(owner.score, owner.schedule, owner.t_min, owner.t_max, owner, owner.n_outputs)
+            own = own._on_cube(owner.frame)
+        elif isinstance(owner, Score):
+            own = owner
+        else:
+            schedule = schedule_until(schedule, np.inf if t_max is None else t_max)
+            if isinstance(owner, Density):
+                own = cls(partial(owner.score, schedule=schedule), schedule, d=owner.d)
+            elif isinstance(owner, _Fitted):
+                frame = None if owner.frame.is_identity else owner.frame
+                own = cls(partial(owner.cube_score, schedule=schedule), schedule, d=owner.d, frame=frame)
+            else:
+                own = cls(_callable(score), schedule)
+        if (
+            schedule is not None
+            and schedule_until(schedule, own.schedule.t_max).expression != own.schedule.expression
+        ):
             raise ValueError(
-                f"a score is a score network, a density or a callable score(x, t), not {score!r}"
+                f"the score is for beta = {own.schedule.formula}, not {schedule!r}; leave the schedule out"
             )
-        return cls(score, schedule, t_min, t_max)
+        if own.frame and not any_units:
+            raise ValueError(
+                "this score is in its data's own units, but here it must be on the cube; "
+                "pass model.density, or fit with the support (-1, 1)"
+            )
+        return own._replace(
+            t_min=own.t_min if t_min is None else t_min, t_max=own.t_max if t_max is None else t_max
+        )
+
+    def _on_cube(self, frame: Frame | None) -> "Score":
+        if frame is None or frame.is_identity:
+            return self
+        return self._replace(
+            function=lambda z, t: frame.gradient_to_cube(self.function(frame.from_cube(z), t)), frame=frame
+        )
 
     def __call__(self, x: np.ndarray, t: Any) -> np.ndarray:
         values = real_array("the score's values", self.function(x.copy(), t))
         if values.shape != x.shape:
             raise ValueError(f"score(x, t) must return x's shape, {x.shape}, but it returned {values.shape}")
         return values
+
+    def finite(self, x: np.ndarray, t: float) -> np.ndarray:
+        values = self(x, t)
+        bad = ~np.isfinite(values).all(axis=1)
+        if bad.any():
+            raise ValueError(
+                f"the score is not finite at x = {x[bad][0].tolist()}, t = {t:g}; raise t_min, or use more steps"
+            )
+        return values
+
+    def cube_points(self, x: ArrayLike) -> np.ndarray:
+        """A user's points (n, d), or (n,) on a line."""
+        points = points_or_line(x, self.d)
+        return self.frame.to_cube(points) if self.frame else points
+
+    def dimension(self, d: int | None) -> int:
+        if d is None and self.d is None:
+            raise ValueError("this score does not know its dimension; give d")
+        if None not in (d, self.d) and d != self.d:
+            raise ValueError(f"the score has d = {self.d}, not {d}")
+        return integer("d", self.d or d, 1)
+
+    def with_times(self, first_level: float, last_level: float) -> "Score":
+        """Any time that is not known becomes that at which the integral of beta reaches the level."""
+        t_min = self.schedule.time_at(first_level) if self.t_min is None else self.t_min
+        return self._replace(
+            t_min=t_min, t_max=self.schedule.time_at(last_level) if self.t_max is None else self.t_max
+        )
 
     def time_range(self) -> tuple[float, float]:
         if self.t_min is None or self.t_max is None:
@@ -105,16 +172,28 @@ class Score(NamedTuple):
         return self.network.cost(np.transpose(self.network.about.domain)) if self.network else 0
 
 
-ScoreLike = Score | ScoreNetwork | Density | Callable[[np.ndarray, Any], Any]
+ScoreLike = Score | ScoreNetwork | Density | _Fitted | Callable[[np.ndarray, Any], Any]
 
 
-def load(path: str | os.PathLike) -> Network:
-    """Read a network that `Network.save` wrote. Loading runs no code from the file."""
-    graph, about = files.read(path)
-    if not about.name.endswith(".score"):
-        return Network.from_graph(graph, about)
-    with files.blaming(path):
-        network = ScoreNetwork.from_graph(graph, about)
-        if graph.n_inputs != graph.n_outputs + 1 or real("t_max", network.t_max) > network.schedule.t_max:
-            raise ValueError("its inputs or its times are not those of a score")
-    return network
+def _callable(score: Any) -> Callable[[np.ndarray, Any], Any]:
+    if "torch" in sys.modules and isinstance(score, sys.modules["torch"].nn.Module):
+        return _from_torch(score)
+    if isinstance(score, Network) or not callable(score):
+        raise ValueError(f"a score is a score network, a density or a callable score(x, t), not {score!r}")
+    return score
+
+
+def _from_torch(module: Any) -> Callable[[np.ndarray, Any], np.ndarray]:
+    """A module's ``forward`` takes (x, t) with t of shape (n,), or one tensor whose last column is t."""
+    torch = sys.modules["torch"]
+    like = next(chain(module.parameters(), module.buffers()), torch.zeros(0, dtype=torch.float64))
+    joined = len(inspect.signature(module.forward).parameters) == 1
+
+    @torch.no_grad()
+    def score(x: np.ndarray, t: Any) -> np.ndarray:
+        inputs = torch.tensor(
+            np.column_stack([x, np.broadcast_to(t, len(x))]), dtype=like.dtype, device=like.device
+        )
+        return (module(inputs) if joined else module(inputs[:, :-1], inputs[:, -1])).double().cpu().numpy()
+
+    return score

@@ -272,3 +272,71 @@ def test_e2_tail():
     sigma, radius = 1e-3, 2 * math.sqrt(math.log(100))
     tail = 2 * integrate.quad(lambda z: (z / sigma) ** 2 * stats.norm.pdf(z), radius, 40)[0]
     assert 0.01 < 300 < tail <= 0.01 / sigma**2
+
+
+def test_section_4_exponent_of_the_basis():
+    n, s, d = 10**4, 1, 1
+    assert n ** (-d / (d + 2 * s)) < 1
+    balanced = min(range(1, 100), key=lambda N: N ** (-2 * s / d) + N / n)
+    assert balanced == pytest.approx(n ** (d / (d + 2 * s)), rel=0.3)
+
+
+def test_section_5_3_noise_time_and_drift():
+    beta, T = bn.Schedule("0.6 + 0.4*cos(t)"), 10
+
+    def final_variance(noise=2.0, score_time=lambda t: t, drift_time=lambda t: t):
+        def rate(s, v):  # of a linear reverse process, for N(0, 1/4) data, at forward time T - s
+            t = max(T - s, 0)
+            pull = 1 / (1 - 0.75 * beta.mean_scale(score_time(t)) ** 2)
+            return 2 * (beta.beta(drift_time(t)) - 2 * beta.beta(t) * pull) * v + noise * beta.beta(t)
+
+        return integrate.solve_ivp(rate, (0, T), [1.0], rtol=1e-6).y[0, -1]
+
+    assert final_variance() == pytest.approx(0.25, abs=1e-3)
+    for printed in ({"noise": 1}, {"score_time": lambda t: T - t}, {"drift_time": lambda t: T - t}):
+        assert abs(final_variance(**printed) - 0.25) > 0.05
+    drawn = bn.sample(bn.GaussianMixture([1], [0], 0.25), 20_000, schedule=beta, rng=0)
+    assert drawn.var() == pytest.approx(0.25, rel=0.04)
+
+
+def test_theorem_5_4_needs_two_dimensions():
+    means = [np.random.default_rng(0).uniform(-1, 1, (2000, n)).mean(axis=1).std() for n in (10, 1000)]
+    slope = math.log(means[1] / means[0], 100)  # W1 is at least the error of the mean
+    assert slope - 0.1 > -(1 + 1) / (1 + 2) and slope == pytest.approx(-0.5, abs=0.02)
+
+
+def test_theorem_5_7_step():
+    t_min, rate = 1e-3, (10**4) ** (-1 / 3)
+    assert t_min**-1.5 * rate > 1000 and t_min**1.5 * rate < t_min
+
+
+def test_slides_sign_and_constant():
+    data, x, T = bn.GaussianMixture([1], [0], 0.25), 0.3, 5
+
+    def integral(sign):
+        def term(t):  # the score is -x / v, so SM_t has a closed form
+            m2 = math.exp(-2 * t)
+            v = 1 - 0.75 * m2
+            return (m2 * x**2 + 1 - m2) / v**2 + sign * 2 / v
+
+        return integrate.quad(term, 0, T)[0]
+
+    printed, true = math.log(2 * math.pi * math.e * -math.expm1(-2 * T)) / 2, -data.logpdf([[x]])[0]
+    assert abs(integral(+1) + printed - true) > 10 and abs(integral(-1) + printed - true) > 4
+    assert integral(-1) + printed + T == pytest.approx(true, abs=1e-4)
+    assert -bn.log_likelihood(data, [[x]])[0] == pytest.approx(true, abs=1e-7)
+
+
+def test_slides_hoelder_rate():
+    truth = bn.SplineDensity.from_function(bn.besov_target(1), 1, N=512)
+    x = np.linspace(-1, 1, 4001)[:, None]
+    errors = [
+        np.mean(
+            [
+                abs(bn.fit(truth.sample(n, rng=seed), [(-1, 1)]).pdf(x) - truth.pdf(x)).mean()
+                for seed in range(3)
+            ]
+        )
+        for n in (10**3, 10**5)
+    ]
+    assert math.log(errors[1] / errors[0], 100) == pytest.approx(-1 / 3, abs=0.1)  # and not -2/3

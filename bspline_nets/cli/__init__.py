@@ -2,7 +2,7 @@
 
 import typer
 
-from . import lemmas, reports, scores
+from . import learning, lemmas, reports, scores
 
 app = typer.Typer(
     help="Build, count and check the ReLU networks of Oko, Akiyama and Suzuki (2023).",
@@ -12,7 +12,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (lemmas.verify, lemmas.build, lemmas.show, reports.count, scores.score, reports.export):
+for command in (
+    lemmas.verify,
+    lemmas.build,
+    lemmas.show,
+    reports.count,
+    scores.score,
+    reports.export,
+    learning.fit,
+    learning.sample,
+):
     app.command()(command)
 
 

@@ -7,8 +7,9 @@ import typer
 
 import bspline_nets as bn
 
+from ..progress import progress
 from .options import Json, Plot, Seed, with_lemma_parameters
-from .terminal import emit, plotting, progress, refusing_bad_input
+from .terminal import emit, plotting, refusing_bad_input
 
 
 @with_lemma_parameters
@@ -40,7 +41,7 @@ def verify(
                 "a saved network records its own lemma and parameters; give --file without them or --plot"
             )
         else:
-            rows = bn.verify.check_network(bn.load(file), points, seed, certify)
+            rows = bn.verify.check_network(bn.load_network(file), points, seed, certify)
         draw("of_rows", rows)
     emit(map(report.row_record, rows), report.rows_table(rows), as_json)
     raise typer.Exit(report.exit_status(rows))
@@ -70,7 +71,7 @@ def show(
 ) -> None:
     """Print a saved network's origin and size."""
     with refusing_bad_input(), plotting(plot) as draw:
-        network = bn.load(file)
+        network = bn.load_network(file)
         draw("of_network", network)
     _describe(network, file, as_json)
 

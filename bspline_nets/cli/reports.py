@@ -8,8 +8,9 @@ import typer
 
 import bspline_nets as bn
 
+from ..progress import progress
 from .options import Json, Plot, listed, with_lemma_parameters
-from .terminal import plotting, progress, refusing_bad_input
+from .terminal import plotting, refusing_bad_input, require_distinct
 
 
 @with_lemma_parameters
@@ -62,4 +63,5 @@ def export(
 ) -> None:
     """Write a saved network as an ONNX model, a torch state dict or plain layers."""
     with refusing_bad_input():
-        bn.export(bn.load(file), out, dtype)  # type: ignore[arg-type]  # export checks it
+        require_distinct(file, out)
+        bn.export(bn.load_network(file), out, dtype)  # type: ignore[arg-type]  # export checks it

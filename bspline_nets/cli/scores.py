@@ -8,8 +8,9 @@ import typer
 
 import bspline_nets as bn
 
+from ..progress import progress
 from .options import Json, Plot, Seed
-from .terminal import emit, plotting, progress, refusing_bad_input
+from .terminal import emit, plotting, refusing_bad_input
 
 
 def score(

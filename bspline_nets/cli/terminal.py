@@ -1,15 +1,13 @@
 """What every command prints, and how it ends."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
 
 BAD_INPUT = 2
-
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -33,12 +31,11 @@ def plotting(path: Path | None) -> Iterator[Callable[[str, Any], None]]:
         yield lambda name, subject: save(getattr(figures, name)(subject))
 
 
-def progress(jobs: Sequence[Item]) -> Iterable[Item]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(jobs, "Working", console=console, transient=True, disable=not console.is_terminal)
+def require_distinct(*paths: Path | None) -> None:
+    given = [path.resolve() for path in paths if path]
+    for path in given:
+        if given.count(path) > 1:
+            raise ValueError(f"{path} is named twice, and would be overwritten; give another name")
 
 
 def emit(records: Iterable[dict[str, Any]], table: Any, as_json: bool) -> None:

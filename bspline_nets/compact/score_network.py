@@ -40,6 +40,17 @@ def score(
     (array([[-1.86]]), array([[-1.86]]))
     """
     given = ScoreBound(density, eps, t_min, t_max, schedule)
+    builder = Builder(*[ANYWHERE] * (density.d + 1), strict=False)
+    output, switches = score_expression(density, given, builder.inputs[:-1], builder.inputs[-1])
+    return given.score_network(
+        "compact.score", builder.network(output).graph, FLOAT64_RADIUS, switches=switches
+    )
+
+
+def score_expression(
+    density: Density, given: ScoreBound, x: Expression, t: Expression
+) -> tuple[Expression, list[list[float]]]:
+    """The score, and the intervals of time in which it changes from one circuit to the other."""
     spline, each = given.spline, given.eps / math.sqrt(density.d)
     relative, floor = min(each, 0.1) / 16, _floor(given.eps, spline.d)
     tallest = max(patch.coefficients.max() for patch in spline.patches)
@@ -47,21 +58,18 @@ def score(
     _refuse_too_fine(given.eps, floor / tallest, each * math.exp(lo))
     layout = Layout.cheapest(spline, lo, hi, min(each, 0.1) / 12, floor / tallest)
 
-    builder = Builder(*[ANYWHERE] * (density.d + 1), strict=False)
-    x, K = builder.inputs[:-1], _clip_level(each)
-    clock = Clock.from_time(builder.inputs[-1], given.schedule, given.t_min, given.t_max, relative)
+    K, clock = _clip_level(each), Clock.from_time(t, given.schedule, given.t_min, given.t_max, relative)
     if isinstance(density, SubspaceDensity):
         A = density.A
         inward = multiply(clamp(x @ (A @ A.T - np.eye(density.d)), -K, K), clock.inverse_sigma, relative)
         scaled = clamp(_scaled_score(layout, x @ A, clock, K, floor) @ A.T + inward, -2 * K, 2 * K)
     else:
         scaled = _scaled_score(layout, x, clock, K, floor)
-    graph = builder.network(multiply(scaled.hold(), clock.inverse_sigma, relative)).graph
 
     edges = np.array([band.lo for band in layout.bands[1:]])
     levels = np.log1p(np.exp(2 * (edges[:, None] + [-MARGIN, MARGIN]))) / 2
     switches = [[given.schedule.time_at(level) for level in pair] for pair in levels]
-    return given.score_network("compact.score", graph, FLOAT64_RADIUS, switches=switches)
+    return multiply(scaled.hold(), clock.inverse_sigma, relative), switches
 
 
 def output_bound(eps: float, d: int, subspace: bool = False) -> float:

@@ -45,6 +45,20 @@ def point_array(x: Any, d: int) -> np.ndarray:
     return x
 
 
+def points_or_line(x: Any, d: int | None = None) -> np.ndarray:
+    """Data (n, d), or (n,) in one dimension."""
+    x = real_array("the points", x)
+    x = x[:, None] if x.ndim == 1 and d in (None, 1) else x
+    return point_array(x, d or max(1, x.shape[-1] if x.ndim else 1))
+
+
+def finite_points(points: Any, d: int | None = None) -> np.ndarray:
+    x = points_or_line(points, d)
+    if not (len(x) and np.isfinite(x).all()):
+        raise ValueError("give at least one point, and only finite ones")
+    return x
+
+
 def time_array(t: Any, n: int) -> np.ndarray:
     """One time for all points, of shape (1,), or one for each."""
     times = np.atleast_1d(real_array("t", t))

@@ -59,16 +59,21 @@ def write(file: BinaryIO, root: Node, about: About, plain: bool) -> None:
     np.savez_compressed(file, **to_arrays(root, about, plain))
 
 
-def read(path: str | os.PathLike) -> tuple[Node, About]:
-    with open(path, "rb") as file, blaming(path), np.lib.npyio.NpzFile(file) as arrays:
+@contextmanager
+def reading(path: str | os.PathLike) -> Iterator[Mapping[str, Any]]:
+    """A file's arrays. Whatever their content then breaks is reported as damage to the file."""
+    with (
+        open(path, "rb") as file,
+        blaming(path, "network or model", "save it again"),
+        np.lib.npyio.NpzFile(file) as arrays,
+    ):
         size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
         limits.check_memory(size, f"loading {path}", "raise that limit if the file is one you trust")
-        return from_arrays(arrays)
+        yield arrays
 
 
 @contextmanager
-def blaming(path: str | os.PathLike) -> Iterator[None]:
-    """Report whatever a file's content breaks as damage to that file."""
+def blaming(path: str | os.PathLike, kind: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except (TooCostly, _NewerVersion):
@@ -77,9 +82,14 @@ def blaming(path: str | os.PathLike) -> Iterator[None]:
         *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError),
         *(EOFError, MemoryError, OSError, zipfile.BadZipFile, zlib.error),
     ) as error:
-        raise ValueError(
-            f"{path} is damaged or is not a saved network ({error}); build and save the network again"
-        ) from None
+        raise ValueError(f"{path} is damaged or is not a saved {kind} ({error}); {remedy}") from None
+
+
+def check_version(arrays: Mapping[str, Any], newest: int) -> None:
+    if integer("the version", int(arrays["version"]), 1) > newest:
+        raise _NewerVersion(
+            f"the file has format version {arrays['version']}, past {newest}; upgrade bspline_nets"
+        )
 
 
 def kind_of(path: str | os.PathLike) -> str:
@@ -124,10 +134,7 @@ def from_arrays(arrays: Mapping[str, Any]) -> tuple[Node, About]:
 
     if str(arrays["format"]) != FORMAT or str(arrays["kind"]) not in ("layers", "graph"):
         raise ValueError(f"its format is {arrays['format']}, of kind {arrays['kind']}")
-    if integer("the version", int(arrays["version"]), 1) > VERSION:
-        raise _NewerVersion(
-            f"the file has format version {arrays['version']}, past {VERSION}; upgrade bspline_nets"
-        )
+    check_version(arrays, VERSION)
     plain = str(arrays["kind"]) == "layers"
     exact = {name: iter([] if plain else text(f"exact_{name}")) for name in ("data", "bias")}
     layers = [Layer.from_csr(*layer) for layer in _split_layers(arrays, exact)]

@@ -135,6 +135,22 @@ def network_table(network: Network, kind: str) -> Table:
         "domain": " x ".join(f"[{lo:.6g}, {hi:.6g}]" for lo, hi in about.domain) or "-",
         "evaluated to within": number(about.tolerance),
     }
-    result = table(["", "value"], facts.items(), ["value"])
+    return facts_table(facts)
+
+
+def facts_table(facts: Mapping[str, Any]) -> Table:
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return (
+                "; ".join(
+                    " to ".join(map(text, item)) if isinstance(item, list) else text(item) for item in value
+                )
+                or "-"
+            )
+        return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+    result = table(
+        ["", "value"], [(name.replace("_", " "), text(value)) for name, value in facts.items()], ["value"]
+    )
     result.show_header = False
     return result

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..diffusion.density import Density
-from ..diffusion.times import ScheduleLike
+from ..diffusion.times import ScheduleLike, log_time_rule
 from ..engine.limits import TooCostly, scientific
 from ..network.arguments import integer, real, real_array
 from ..reference import Estimate
@@ -84,11 +84,8 @@ def integrated_score_error(
     It uses Gauss rules in log t. The times default to the score's own; the options are `score_error`'s.
     """
     given = Score.of(score, schedule, t_min, t_max)
-    lo, hi = np.log(given.time_range())
-    panels = math.ceil((hi - lo) / 2.5)
-    nodes, weights = np.polynomial.legendre.leggauss(5)
-    t = np.exp(lo + (hi - lo) * (np.arange(panels)[:, None] + (1 + nodes) / 2) / panels)
-    weights = weights * (hi - lo) / (2 * panels) * t / given.schedule.noise_scale(t) ** 2
+    t, weights = log_time_rule(*given.time_range(), 5)
+    weights = weights / given.schedule.noise_scale(t) ** 2
     value, error = score_error(given, density, t, **options)
     return Estimate(np.sum(weights * value**2), np.sum(weights * (2 * value + error) * error))
 

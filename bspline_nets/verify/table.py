@@ -4,10 +4,26 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from ..network.core import Network
-from . import calculus_claims, compact_claims, density_claims, diffusion_claims, gadget_claims, score_claims
+from . import (
+    calculus_claims,
+    compact_claims,
+    density_claims,
+    diffusion_claims,
+    gadget_claims,
+    process_claims,
+    score_claims,
+)
 from .claim import Claim, Parameters
 
-_FAMILIES = (calculus_claims, gadget_claims, diffusion_claims, density_claims, score_claims, compact_claims)
+_FAMILIES = (
+    calculus_claims,
+    gadget_claims,
+    diffusion_claims,
+    density_claims,
+    score_claims,
+    process_claims,
+    compact_claims,
+)
 CLAIMS: tuple[Claim, ...] = tuple(claim for family in _FAMILIES for claim in family.CLAIMS)
 
 

@@ -1,0 +1,112 @@
+"""The commands for data: fit and sample."""
+
+import csv
+import io
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bspline_nets as bn
+
+from .options import Json, listed
+from .terminal import emit, refusing_bad_input, require_distinct
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def fit(
+    data: Annotated[Path, typer.Argument(help="A UTF-8 CSV file or a .npy array, one point a row.")],
+    out: Annotated[Path, typer.Option(help="The .npz file for the model.")],
+    columns: Annotated[
+        str, typer.Option(help="Names, or numbers from 1, separated by commas; by default all.")
+    ] = "",
+    support: Annotated[
+        str | None, typer.Option(parser=listed(float), metavar="LIST", help="lo,hi for each column.")
+    ] = None,
+    sep: Annotated[str | None, typer.Option(help="The cells' separator, or tab.")] = None,
+    decimal: Annotated[str, typer.Option(help="The decimal mark; a comma implies --sep ';'.")] = ".",
+    skip_rows: Annotated[int, typer.Option(help="Title rows above the table.")] = 0,
+    header: Annotated[bool | None, typer.Option(help="Whether the first row holds names.")] = None,
+    drop_missing: Annotated[
+        bool, typer.Option("--drop-missing", help="Drop rows with a missing cell, and say so.")
+    ] = False,
+    N: Annotated[
+        int | None, typer.Option("--N", help="The most coefficients; by default the data chooses.")
+    ] = None,
+    bands: Annotated[
+        bool, typer.Option("--bands", help="One fit for each band of time (Section 5.2).")
+    ] = False,
+    subspace: Annotated[
+        int | None, typer.Option(help="The dimension of a subspace that holds the data.")
+    ] = None,
+    network: Annotated[Path | None, typer.Option(help="Also save the score's ReLU network.")] = None,
+    eps: Annotated[float, typer.Option(help="That network's error bound.")] = 1e-2,
+    as_json: Json = False,
+) -> None:
+    """Learn a density of 1 to 3 columns by score matching, and save it."""
+    from ..learning.tables import Dialect, read_table
+    from ..network.files import replacing
+
+    with (
+        refusing_bad_input(),
+        replacing(out) as file,
+        replacing(network) if network else nullcontext() as network_file,
+    ):
+        require_distinct(data, out, network)
+        chosen = [name.strip() for name in next(csv.reader([columns], skipinitialspace=True), [])]
+        table = read_table(data, chosen, Dialect(sep, decimal, skip_rows, header), drop_missing)
+        ends = None if support is None else [support[i : i + 2] for i in range(0, len(support), 2)]
+        model = bn.fit(table.values, ends, N=N, bands=bands, subspace=subspace, names=table.names)
+        model.report["notes"][:0] = table.notes
+        model.write(file)
+        if network_file:
+            model.network(eps).write(network_file)
+    record = model.report | {"support": model.support.tolist()}
+    emit([record], bn.verify.report.facts_table(record), as_json)
+    raise typer.Exit(int(not model.report["converged"]))
+
+
+def sample(
+    file: Annotated[Path, typer.Argument(help="A saved model or score network.")],
+    n: Annotated[int, typer.Option("--n", "-n", help="How many points.")] = 1000,
+    steps: Annotated[
+        int | None, typer.Option(help="Of the reverse process; a model is otherwise drawn exactly.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv or .npy file; by default, CSV on standard output.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw points from a saved model or score network."""
+    import numpy as np
+
+    from ..network.files import replacing
+
+    with refusing_bad_input(), replacing(out) if out else nullcontext() as target:
+        if out and out.suffix.lower() not in (".csv", ".npy"):
+            raise ValueError(f"cannot tell a format from {out}; end the name in .csv or .npy")
+        source = bn.load(file)
+        if isinstance(source, bn.Model):
+            points, names = source.sample(n, seed, steps), source.report["columns"]
+        else:
+            points = bn.sample(source, n, steps=steps, rng=seed)
+            names = [f"x{a + 1}" for a in range(points.shape[1])]
+        if target and out and out.suffix.lower() == ".npy":
+            np.save(target, points)
+        elif target:
+            target.write(_as_csv(names, points.tolist()).encode())
+    if as_json:
+        emit([dict(zip(names, row, strict=True)) for row in points.tolist()], None, as_json)
+    elif not out:
+        typer.echo(_as_csv(names, points.tolist()), nl=False)
+
+
+def _as_csv(names: list[str], rows: list[list[float]]) -> str:
+    """A name that a spreadsheet would run as a formula gets an apostrophe."""
+    text = io.StringIO()
+    header = ["'" * name.startswith(_FORMULA_STARTS) + name for name in map(str, names)]
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()

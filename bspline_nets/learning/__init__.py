@@ -1,0 +1,1 @@
+"""Using scores: sampling, score matching, fitting densities, and likelihoods."""

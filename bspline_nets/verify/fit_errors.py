@@ -1,0 +1,40 @@
+"""How far a fit is from the density that its data came from."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..diffusion.density import SplineDensity
+from ..diffusion.spline import grid_points
+from ..diffusion.targets import Target
+from ..learning.model import fit
+from .score_errors import integrated_score_error
+
+
+def fit_errors(density: str | SplineDensity, n: int, N: int | None = None, seed: int = 0) -> dict[str, Any]:
+    """Fit n draws and measure the result: one case of a `sweep`.
+
+    A formula stands for its spline of 256, 2,048 or 16,384 terms.
+    ``score_error`` is the integral that Theorem 4.3 bounds, over t in [1e-7, 5].
+
+    Examples
+    --------
+    >>> fit_errors("bimodal", n=10_000)["tv"] < 0.03
+    True
+    """
+    truth = _spline(density) if isinstance(density, str) else density
+    model = fit(truth.sample(n, rng=seed), [(-1, 1)] * truth.d, N=N)
+    cells = 2 ** (18 // truth.d) - 1
+    x = grid_points([(2 * np.arange(cells) + 1) / cells - 1] * truth.d)
+    return {
+        "tv": float(np.abs(model.pdf(x) - truth.pdf(x)).mean() * 2**truth.d / 2),
+        "score_error": float(integrated_score_error(model, truth, 1e-7, 5, points=512).value),
+        "parameters": model.report["parameters"],
+        "converged": model.report["converged"],
+    }
+
+
+@lru_cache(maxsize=4)
+def _spline(formula: str) -> SplineDensity:
+    return SplineDensity.from_function(formula, N=256 * 8 ** (Target.of(formula).d - 1))
