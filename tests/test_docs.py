@@ -3,16 +3,18 @@
 import re
 import runpy
 import shlex
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import bspline_nets as bn
 from bspline_nets.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLES = {"lemma_table.py": "lemmas.md", "parameter_counts.py": "sizes.md"}
+TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
 NOT_CHECKS = re.compile(r"benchmark_.*|kernel_estimates\.py|gallery\.py|peers\.py|timing\.py")
 
 
@@ -56,3 +58,13 @@ def test_the_gallery_script_draws_every_picture(tmp_path):
 def test_every_departure_names_its_test():
     tests = set(re.findall(r"def (test_\w+)", (ROOT / "tests/test_departures.py").read_text()))
     assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/departures.md").read_text())) == tests
+
+
+def test_the_coverage_table_names_real_functions_and_tests_and_every_claim():
+    text, tests = (ROOT / "docs/lemmas.md").read_text(), "".join(map(Path.read_text, ROOT.glob("tests/*.py")))
+    rows = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("| ")]
+    for _, functions, test, _ in rows:
+        assert all(attrgetter(name)(bn) for name in re.findall("`(.*?)`", functions))
+        assert all(f"def {name}(" in tests for name in re.findall("`(.*?)`", test))
+    listed = {number for row in rows for number in re.findall(r"\w\.\d+", row[0])}
+    assert {claim.lemma for claim in bn.verify.CLAIMS} - listed == {"parts", "slides"}
