@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import compact, paper, reference, verify
+    from .costs import TooCostly, limits
     from .diffusion.density import Density, SplineDensity, SubspaceDensity
     from .diffusion.reexpansion import reexpand
     from .diffusion.schedule import Schedule
     from .diffusion.targets import TARGETS, besov_target, modulus_of_smoothness
-    from .engine.limits import TooCostly, limits
     from .learning.distances import sample_errors, wasserstein
     from .learning.model import Model, fit
     from .learning.parametric import GaussianMixture, asymptotic_covariance, estimate_parameters
@@ -38,7 +38,7 @@ _MODULES = {
     "diffusion.reexpansion": ("reexpand",),
     "diffusion.targets": ("TARGETS", "besov_target", "modulus_of_smoothness"),
     "diffusion.schedule": ("Schedule",),
-    "engine.limits": ("TooCostly", "limits"),
+    "costs": ("TooCostly", "limits"),
     "network.calculus": ("add", "compose", "identity", "parallel"),
     "network.core": ("Network",),
     "verify.score_errors": ("integrated_score_error", "score_error"),

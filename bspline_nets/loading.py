@@ -8,11 +8,12 @@ from .learning.model import Model
 from .network import files
 from .network.core import Network
 from .scores import Score, ScoreNetwork
+from .storage import reading
 
 
 def load(path: str | os.PathLike) -> Any:
     """Read a `Network`, a `ScoreNetwork` or a `Model` that its ``save`` wrote. Loading runs no code from the file."""
-    with files.reading(path) as arrays:
+    with reading(path) as arrays:
         if str(arrays["format"]) == MODEL_FORMAT:
             return Model.from_arrays(arrays)
         graph, about = files.from_arrays(arrays)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .arguments import integer, point_array, points_or_line, real_array, time_array
 from .diffusion.density import Density
 from .diffusion.frame import Frame
 from .diffusion.schedule import Schedule
 from .diffusion.times import ScheduleLike, schedule_until, time_range
-from .network.arguments import integer, point_array, points_or_line, real_array, time_array
 from .network.core import Network
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .diffusion.density import Density, SplineDensity, SubspaceDensity
+from .arguments import integer, interval_ends, real, real_array
+from .diffusion.density import Density, spline_of
 from .diffusion.schedule import Schedule, as_schedule
 from .diffusion.times import ScheduleLike, time_range
 from .network.about import DEFAULT_TOLERANCE, About
-from .network.arguments import integer, interval_ends, real, real_array
 from .network.core import Network
 from .network.graph import Node
 from .scores import ScoreNetwork
@@ -263,11 +263,7 @@ class ScoreBound(Statement):
     def __init__(
         self, density: Density, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
     ) -> None:
-        spline = density.base if isinstance(density, SubspaceDensity) else density
-        if not isinstance(spline, SplineDensity):
-            raise ValueError(
-                f"density is a {type(density).__name__}; make it with SplineDensity.from_function"
-            )
+        spline = spline_of(density)
         self.d, self.spline, self.eps = density.d, spline, _accuracy(eps, 1)
         self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
 

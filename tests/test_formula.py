@@ -6,7 +6,8 @@ import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bspline_nets.diffusion.formula import parse_formula, to_numpy
+from bspline_nets.diffusion.formula import parse_formula
+from bspline_nets.diffusion.vectorise import to_numpy
 
 t = sympy.Symbol("t")
 

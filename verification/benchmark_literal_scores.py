@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import bspline_nets as bn
-from bspline_nets.verify.report import number
+from bspline_nets.printing import display, number
 
 CASES = [
     ("bimodal", 16, "least"),
@@ -33,5 +33,5 @@ if __name__ == "__main__":
             print(row, flush=True)
     density, start = bn.SplineDensity.from_function("bimodal", N=16), time.perf_counter()
     result = bn.verify.ScoreReport.measure(bn.paper.score(density, 1e-2, 1e-3, 10), density, points=64)
-    bn.verify.report.display(result.table())
+    display(result.table())
     print(f"built and measured in {time.perf_counter() - start:.0f} s")

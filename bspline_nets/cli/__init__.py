@@ -1,5 +1,7 @@
 """The `bspline-nets` command. It parses, calls and prints; the work is imported only once a command runs."""
 
+import gc
+
 import typer
 
 from . import learning, lemmas, reports, scores
@@ -26,4 +28,9 @@ for command in (
 
 
 def main() -> None:
-    app(prog_name="bspline-nets")
+    # Importing and unloading numba and SymPy is mostly the collector scanning objects that never die.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="bspline-nets")
+    finally:
+        gc.freeze()

@@ -47,7 +47,7 @@ def fit(
 ) -> None:
     """Learn a density of 1 to 3 columns by score matching, and save it."""
     from ..learning.tables import Dialect, read_table
-    from ..network.files import replacing
+    from ..storage import replacing
 
     with (
         refusing_bad_input(),
@@ -63,8 +63,7 @@ def fit(
         model.write(file)
         if network_file:
             model.network(eps).write(network_file)
-    record = model.report | {"support": model.support.tolist()}
-    emit([record], bn.verify.report.facts_table(record), as_json)
+    emit([model.record()], model.table(), as_json)
     raise typer.Exit(int(not model.report["converged"]))
 
 
@@ -83,7 +82,7 @@ def sample(
     """Draw points from a saved model or score network."""
     import numpy as np
 
-    from ..network.files import replacing
+    from ..storage import replacing
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as target:
         if out and out.suffix.lower() not in (".csv", ".npy"):

@@ -58,7 +58,7 @@ def build(
     **parameters: Any,
 ) -> None:
     """Build one lemma's network and save it."""
-    from ..network.files import replacing
+    from ..storage import replacing
 
     with refusing_bad_input(), replacing(out) as file:
         network = bn.verify.build(lemma, **parameters)
@@ -77,7 +77,13 @@ def show(
 
 
 def _describe(network: "bn.Network", file: Path, as_json: bool) -> None:
+    from ..network.description import network_facts, network_record
     from ..network.files import kind_of
+    from ..printing import facts_table
 
-    report, kind = bn.verify.report, kind_of(file)
-    emit([report.network_record(network) | {"kind": kind}], report.network_table(network, kind), as_json)
+    kind = kind_of(file)
+    emit(
+        [network_record(network) | {"kind": kind}],
+        facts_table(network_facts(network) | {"saved as": kind}),
+        as_json,
+    )

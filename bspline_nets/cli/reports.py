@@ -10,7 +10,7 @@ import bspline_nets as bn
 
 from ..progress import progress
 from .options import Json, Plot, listed, with_lemma_parameters
-from .terminal import plotting, refusing_bad_input, require_distinct
+from .terminal import emit, plotting, refusing_bad_input, require_distinct
 
 
 @with_lemma_parameters
@@ -35,7 +35,7 @@ def count(
     **parameters: Any,
 ) -> None:
     """Count a lemma's printed, least and compact networks along a sweep."""
-    from ..network.files import replacing
+    from ..storage import replacing
     from ..verify import formats
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
@@ -51,7 +51,7 @@ def count(
         if file:
             file.write(formats.FORMATS[style](counts).encode())
     if style == "table":
-        bn.verify.report.display(formats.terminal(counts))
+        emit([], counts.table(), False)
     elif not out:
         typer.echo(formats.FORMATS[style](counts), nl=False)
 

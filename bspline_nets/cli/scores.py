@@ -40,12 +40,11 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Build a density's score network, count it, and measure its error by time."""
-    from ..network.files import replacing
+    from ..storage import replacing
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
-        build = bn.verify.construction(construction)
         spline = bn.SplineDensity.from_function(density, d, N, degree)
-        network = build(spline, eps, t_min, t_max, beta)
+        network = bn.verify.construction(construction)(spline, eps, t_min, t_max, beta)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
         draw("of_score", result)
         if file:

@@ -39,9 +39,9 @@ def require_distinct(*paths: Path | None) -> None:
 
 
 def emit(records: Iterable[dict[str, Any]], table: Any, as_json: bool) -> None:
-    from ..verify import report
+    from .. import printing
 
     if as_json:
-        typer.echo(report.to_json(records))
+        typer.echo(printing.to_json(records))
     else:
-        report.display(table)
+        printing.display(table)

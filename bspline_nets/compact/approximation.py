@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-from ..network.arguments import interval_ends, real, real_array
+from ..arguments import interval_ends, real, real_array
 from .arithmetic import ROUNDING, dot, levels
 from .builder import Expression, TooFine
 from .piecewise_linear import table

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..network.arguments import real
+from ..arguments import real
 from .builder import Expression, TooFine, part, stack
 
 ROUNDING = 2.0**-48  # of a sum of squares, relative to its largest value

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..costs import limits
 from ..diffusion.density import SplineDensity
 from ..diffusion.spline import Patch, distinct, grid_points, neighbourhood
-from ..engine.limits import limits
 from . import short_times
 from .clock import MARGIN
 from .layering import BYTES_PER_WEIGHT

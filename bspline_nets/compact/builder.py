@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.limits import limits
-from ..network.arguments import real_array
+from ..arguments import real_array
+from ..costs import limits
 from ..network.core import Network
 from ..network.graph import leaf
 from ..network.parts import Path, record_parts

@@ -4,17 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from .. import statements
+from ..diffusion.spline import cardinal, gauss_panels
 from ..diffusion.times import ScheduleLike
 from ..network.core import Network
 from .approximation import Function, smooth
 from .arithmetic import dot, multiply
 from .builder import ANYWHERE, Builder, Expression, TooFine, part, stack
 from .clock import MARGIN, Clock
-from .folding import magnitude
-from .piecewise_linear import between, clamp
+from .piecewise_linear import between, clamp, magnitude
 from .refusal import in_float64
 from .short_times import Cut, amplification, de_boor, deviations, normal, reach
 
@@ -80,9 +79,17 @@ def _bspline_axis(x: Expression, clock: Clock, k: int, j: int, l: int, eps: floa
         )
         return D[0], Q[0]
 
-    cardinal = BSpline.basis_element(j + np.arange(l + 2))
     both = _diffuse(
-        x, clock, k, j + np.arange(l + 2.0), np.arange(lo, hi + 1.0), cardinal, l, 1, recurrence, eps
+        x,
+        clock,
+        k,
+        j + np.arange(l + 2.0),
+        np.arange(lo, hi + 1.0),
+        lambda y: cardinal(y - j, l),
+        l,
+        1,
+        recurrence,
+        eps,
     )
     return clamp(both, -_AXIS_BOUND, _AXIS_BOUND)
 
@@ -174,9 +181,8 @@ def _equivalent_masses(
     f: Function, breaks: np.ndarray, degree: int, eps: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The Gauss rule of the measure f, with the fewest nodes that give its integrals once tau is `_WIDTH`."""
-    unit, unit_weights = np.polynomial.legendre.leggauss(40 + degree)
-    y = (breaks[:-1, None] + np.outer(np.diff(breaks), (1 + unit) / 2)).ravel()
-    masses = np.maximum(f(y), 0) * np.outer(np.diff(breaks), unit_weights / 2).ravel()
+    y, lengths = gauss_panels(breaks, 40 + degree)
+    masses = np.maximum(f(y), 0) * lengths
     if not masses.sum():
         return breaks[:1], np.zeros(1)
     probes = np.linspace(breaks[0] - 8, breaks[-1] + 8, 40 * round(np.ptp(breaks) + 16))[:, None]

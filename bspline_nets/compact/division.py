@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..network.arguments import real
+from ..arguments import real
 from .approximation import smooth
 from .arithmetic import ROUNDING, multiply
 from .builder import Expression, TooFine, concatenate, part

@@ -11,10 +11,10 @@ from operator import add
 
 import numpy as np
 
-from ..engine.limits import TooCostly
+from ..costs import TooCostly
 from .arithmetic import dot
 from .builder import Expression, concatenate, part
-from .piecewise_linear import lookup, maximum, minimum
+from .piecewise_linear import lookup, magnitude, maximum, minimum
 
 _MOST_BLOCKS = 2**36  # a flattened index must be an integer to far better than float64's last place
 
@@ -48,10 +48,6 @@ class Fold:
         """|offset|, but large while the sawtooth runs back through zero."""
         ends = -self.bottom, self.bottom + self.period - 1
         return maximum(magnitude(self.offset), min(ends) * (2 - self._from_corners)).within(0, max(ends))
-
-
-def magnitude(x: Expression) -> Expression:
-    return (x.relu() + (-x).relu()).within(0, x.bound)
 
 
 @part("coefficients")

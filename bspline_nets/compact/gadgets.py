@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import statements
-from ..diffusion.formula import parse_formula, to_numpy
+from ..diffusion.formula import parse_formula
 from ..diffusion.times import ScheduleLike
+from ..diffusion.vectorise import to_numpy
 from ..network.core import Network
 from .approximation import Function, smooth
 from .arithmetic import multiply, square
 from .builder import ANYWHERE, Builder, Expression, TooFine
-from .piecewise_linear import clamp, table
+from .piecewise_linear import clamp, magnitude, table
 from .refusal import FLOAT64_RADIUS, in_float64
 
 
@@ -91,7 +92,7 @@ def _power(x: Expression, n: int, error: float) -> Expression:
 
 def _clamped_magnitude(x: Expression) -> Expression:
     """min(|x|, 1)."""
-    return 1 - (1 - x.relu() - (-x).relu()).relu()
+    return 1 - (1 - magnitude(x)).relu()
 
 
 def _unit_product(a: Expression, b: Expression, error: float) -> Expression:
@@ -125,8 +126,7 @@ def gaussian(A: float, eps: float) -> Network:
 
     def build(eps: float) -> Network:
         builder = Builder((-given.A, given.A))
-        size = (builder.inputs.relu() + (-builder.inputs).relu()).within(0, given.A)
-        return builder.network(smooth(lambda u: np.exp(-(u**2) / 2), size, eps))
+        return builder.network(smooth(lambda u: np.exp(-(u**2) / 2), magnitude(builder.inputs), eps))
 
     return in_float64("compact.gaussian", given, build, given.A)
 

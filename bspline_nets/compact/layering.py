@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..engine.limits import limits
+from ..costs import limits
 from ..network.layer import Layer
 from ..network.parts import Path
 

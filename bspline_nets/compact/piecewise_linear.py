@@ -3,10 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..network.arguments import real_array
+from ..arguments import real_array
 from .builder import Expression, Operand, part
 
 _CHUNK = 16
+
+
+def magnitude(x: Expression) -> Expression:
+    return (x.relu() + (-x).relu()).within(0, x.bound)
 
 
 def minimum(a: Expression, b: Operand) -> Expression:

@@ -18,7 +18,7 @@ from .arithmetic import dot, multiply
 from .builder import Expression, part, stack
 from .clock import MARGIN, Clock
 from .folding import Fold, coefficients, contract
-from .piecewise_linear import clamp, limited, minimum
+from .piecewise_linear import clamp, limited, magnitude, minimum
 
 
 class Cut(NamedTuple):
@@ -111,7 +111,7 @@ def patch_sums(patch: Patch, l: int, v: Expression, clock: Clock, width: float, 
             Cut(
                 end % P,
                 sign,
-                minimum(pdf[end % P], (cells + 1 - (u - end).relu() - (end - u).relu()).relu()).hold(),
+                minimum(pdf[end % P], (cells + 1 - magnitude(u - end)).relu()).hold(),
             )
             for end, sign in ((lo, 1), (hi, -1))
             if -cells - 1 < end < u.bound + cells + 1

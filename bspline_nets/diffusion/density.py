@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..engine.limits import limits
+from ..arguments import integer, point_array, real, real_array, time_array
+from ..costs import limits
 from ..engine.threads import for_chunks, thread_count
-from ..network.arguments import integer, point_array, real, real_array, time_array
 from . import one_time
 from .decomposition import decompose, decompose_with_boundary
 from .diffused import Terms, evaluate
@@ -223,6 +223,14 @@ class SubspaceDensity(Density):
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return self.base._draw(n, rng) @ self.A.T
+
+
+def spline_of(density: Density) -> SplineDensity:
+    """The density itself, or the one on its subspace."""
+    spline = density.base if isinstance(density, SubspaceDensity) else density
+    if not isinstance(spline, SplineDensity):
+        raise ValueError(f"density is a {type(density).__name__}; make it with SplineDensity.from_function")
+    return spline
 
 
 def _closed_forms(terms: Terms, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

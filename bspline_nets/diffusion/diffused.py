@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from .moments import WORK_ROWS, cell_moments, cell_values
 from .spline import Patch, bernstein_pieces
 
@@ -50,7 +50,7 @@ class Terms(NamedTuple):
         )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def evaluate(terms: Terms, x: np.ndarray, integral: np.ndarray, log_p: np.ndarray, score: np.ndarray) -> None:
     """Fill ``log_p`` and ``score`` at the points x, where beta's integral is ``integral`` (one, or one each)."""
     d, degree = x.shape[1], len(terms.pieces) - 1
@@ -88,7 +88,7 @@ def evaluate(terms: Terms, x: np.ndarray, integral: np.ndarray, log_p: np.ndarra
             score[i, a] = sums[1 + a] / (sums[0] * (sigma or 1.0))
 
 
-@njit(cache=True, _nrt=False, error_model="numpy", forceinline=True)
+@kernel(_nrt=False, error_model="numpy", forceinline=True)
 def _sum_window(
     terms: Terms,
     x: np.ndarray,
@@ -144,12 +144,12 @@ def _sum_window(
     return lowest
 
 
-@njit(cache=True, forceinline=True)
+@kernel(forceinline=True)
 def _descent(rungs: float) -> float:
     return 1.0 if rungs == 0 else (math.exp(-_STEP * rungs) if rungs < 15 else 0.0)
 
 
-@njit(cache=True, _nrt=False, forceinline=True)
+@kernel(_nrt=False, forceinline=True)
 def _seek(rows: np.ndarray, window: np.ndarray, lo: int, hi: int) -> int:
     """The first of the sorted rows that is not before ``window[2]``."""
     if rows.shape[1] == 1:  # then each factor is one term
@@ -162,7 +162,7 @@ def _seek(rows: np.ndarray, window: np.ndarray, lo: int, hi: int) -> int:
     return lo
 
 
-@njit(cache=True, _nrt=False, forceinline=True)
+@kernel(_nrt=False, forceinline=True)
 def _first_at_least(values: np.ndarray, target: int, lo: int, hi: int) -> int:
     """For strictly increasing integers; consecutive ones are found without a search."""
     lo, hi = max(lo, min(hi, hi - 1 - (values[hi - 1] - target))), min(hi, max(lo, lo + target - values[lo]))
@@ -172,7 +172,7 @@ def _first_at_least(values: np.ndarray, target: int, lo: int, hi: int) -> int:
     return lo
 
 
-@njit(cache=True, _nrt=False, error_model="numpy", forceinline=True)
+@kernel(_nrt=False, error_model="numpy", forceinline=True)
 def _fill_axis(
     terms: Terms,
     patch: int,

@@ -2,16 +2,11 @@
 
 import ast
 import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
-from functools import reduce
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
 import sympy
-from numpy.typing import ArrayLike, NDArray
 from sympy.core.function import AppliedUndef
 
 # SymPy computes with exact numbers as it builds an expression, so sizes are checked before each step.
@@ -55,30 +50,6 @@ def parse_formula(text: str, variables: Sequence[str]) -> sympy.Expr:
         raise ValueError(f"cannot read the formula {shown!r}: {error}") from None
 
 
-def to_numpy(expr: sympy.Expr, variables: Sequence[str]) -> Callable[..., NDArray[np.float64]]:
-    """Turn a parsed formula into a vectorised float64 function, with one argument per variable.
-
-    The result has the arguments' broadcast shape even if the formula is constant.
-    Where the formula is undefined the value is NaN or infinite, with no warning.
-
-    Examples
-    --------
-    >>> to_numpy(parse_formula("x^2 * (x > 0)", ["x"]), ["x"])([-1.0, 3.0])
-    array([0., 9.])
-    """
-    names = list(variables)
-    compiled = _compile(expr, names)
-
-    def function(*arguments: ArrayLike) -> NDArray[np.float64]:
-        if len(arguments) != len(names):
-            raise TypeError(f"the formula takes one argument for each of {names}, but got {len(arguments)}")
-        arrays = [np.asarray(argument, dtype=np.float64) for argument in arguments]
-        with np.errstate(all="ignore"):
-            return np.full(np.broadcast_shapes(*(a.shape for a in arrays)), compiled(arrays), np.float64)
-
-    return function
-
-
 class _Reader:
     """Builds an expression from the few nodes of Python's syntax tree that are mathematics."""
 
@@ -96,8 +67,7 @@ class _Reader:
         if not self.source.isascii() or "#" in self.source:
             raise ValueError("it holds a character with no meaning here; use ASCII, as in 2*pi - t^2")
         try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(self.source, mode="eval")
+            tree = ast.parse(self.source, mode="eval")
         except (RecursionError, MemoryError):
             raise ValueError(_TOO_DEEP) from None
         except SyntaxError as error:
@@ -250,39 +220,3 @@ def _check_numbers(value: sympy.Expr) -> None:
             raise ValueError("a constant in it is not real; take roots and logarithms of positive numbers")
         if not 10.0 ** -(_MAX_DECADES + 1) < abs(float(approximation)) < math.inf:
             raise ValueError(_TOO_LARGE)
-
-
-def _erf(x: ArrayLike) -> Any:
-    from scipy.special import erf  # slow to import, and seldom needed
-
-    return erf(x)
-
-
-_UFUNCS: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name.lower())
-    for name in ("Add", "Abs", "Heaviside", "sign", "sin", "cos", "tan", "exp", "log", "sinh", "cosh", "tanh")
-} | {
-    "Mul": np.multiply,
-    "Pow": np.power,
-    "Min": np.minimum,
-    "Max": np.maximum,
-    "atan": np.arctan,
-    "erf": _erf,
-}
-
-
-def _compile(expr: sympy.Expr, names: list[str]) -> Callable[[list[NDArray[np.float64]]], Any]:
-    if expr.is_number:
-        constant = float(expr.evalf(25))
-        return lambda arrays: constant
-    if expr.is_Symbol:
-        if expr.name not in names:
-            raise ValueError(f"the formula uses {expr.name}; add it to the variables {names}")
-        index = names.index(expr.name)
-        return lambda arrays: arrays[index]
-    if expr.func.__name__ not in _UFUNCS:
-        raise ValueError(f"cannot evaluate {expr.func.__name__}; use the functions that parse_formula reads")
-    ufunc, parts = _UFUNCS[expr.func.__name__], [_compile(argument, names) for argument in expr.args]
-    if len(parts) == 1:
-        return lambda arrays: ufunc(parts[0](arrays))
-    return lambda arrays: reduce(ufunc, (part(arrays) for part in parts))

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..network.arguments import real_array
+from ..arguments import real_array
 
 
 class Frame(NamedTuple):

@@ -8,8 +8,8 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from ..engine.threads import for_chunks
 
 Exact = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -48,7 +48,7 @@ def interpolated(exact: Exact, x: np.ndarray, sigma: float) -> tuple[np.ndarray,
     return log_p, score
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _locate(x: np.ndarray, width: float, half_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each point's interval, the last standing for all others, and how many points each holds."""
     interval, counts = np.empty(len(x), np.int64), np.zeros(2 * half_count + 1, np.int64)
@@ -59,7 +59,7 @@ def _locate(x: np.ndarray, width: float, half_count: int) -> tuple[np.ndarray, n
     return interval, counts
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _sum_series(
     series: np.ndarray,
     floor: np.ndarray,

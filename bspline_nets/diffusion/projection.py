@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.polynomial.legendre import leggauss
 
-from .spline import Patch, grid_points
+from .spline import Patch, cardinal, gauss_panels, grid_points
 from .targets import Target
 
 _FEWEST_NODES = 2**14  # over the whole box
@@ -14,12 +13,10 @@ _FEWEST_NODES = 2**14  # over the whole box
 def project(target: Target, degree: int, patches: Sequence[Patch]) -> tuple[float, list[Patch]]:
     """The squared error, and the patches with new coefficients. The work is cubic in the number of terms."""
     from scipy import linalg, optimize  # slow to import
-    from scipy.interpolate import BSpline
 
     box, d = patches[0].box, target.d
     shifts = np.vstack([patch.shifts for patch in patches])
     scales = np.concatenate([np.full(len(patch.shifts), 2.0**patch.box.level) for patch in patches])
-    cardinal = BSpline.basis_element(np.arange(degree + 2), extrapolate=False)
     nodes, weights, factors = [], [], []
     for a in range(d):
         ends = np.array([box.lo[a], box.hi[a]]) / 2**box.level
@@ -27,10 +24,10 @@ def project(target: Target, degree: int, patches: Sequence[Patch]) -> tuple[floa
         edges = np.union1d(
             knots, np.linspace(ends[0], ends[1], 1 + 2 ** int(np.log2(_FEWEST_NODES ** (1 / d) / 4)))
         )
-        unit, unit_weights = leggauss(degree + 2)
-        nodes.append((edges[:-1, None] + np.outer(np.diff(edges), (1 + unit) / 2)).ravel())
-        weights.append(np.outer(np.diff(edges), unit_weights / 2).ravel())
-        factors.append(np.nan_to_num(cardinal(np.outer(scales, nodes[-1]) - shifts[:, [a]])))
+        at, shares = gauss_panels(edges, degree + 2)
+        nodes.append(at)
+        weights.append(shares)
+        factors.append(cardinal(np.outer(scales, at) - shifts[:, [a]], degree))
 
     values = target(grid_points(nodes)).reshape([*map(len, nodes)])
     gram, moments, energy = 1.0, values @ (factors[-1] * weights[-1]).T, values**2

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import fft
 from numpy.typing import ArrayLike
-from scipy import fft
 
-from ..engine.limits import limits
-from ..network.arguments import integer, point_array, real
+from ..arguments import integer, point_array, real
+from ..costs import limits
 from .density import SplineDensity
 from .schedule import as_schedule
 from .spline import grid_points

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import ranges, series
 from .antiderivative import Antiderivative
-from .formula import parse_formula, to_numpy
+from .formula import parse_formula
+from .vectorise import to_numpy
 
 _MEAN_UNDERFLOWS = 746.0  # the integral from which float64 has m_t = 0
 _NOISE_SATURATES = 20.0  # and sigma_t = 1

@@ -75,9 +75,27 @@ def bernstein_pieces(degree: int) -> np.ndarray:
     return np.array(rows, float)
 
 
+def cardinal(u: np.ndarray, degree: int) -> np.ndarray:
+    """The cardinal B-spline, which is 0 outside [0, degree + 1)."""
+    values, inside = np.zeros(u.shape), (u >= 0) & (u < degree + 1)
+    xi, cell = np.modf(u[inside])
+    rows = bernstein_pieces(degree)[cell.astype(int)].T
+    values[inside] = sum(
+        math.comb(degree, i) * xi**i * (1 - xi) ** (degree - i) * rows[i] for i in range(degree + 1)
+    )
+    return values
+
+
 def grid_points(axes: Sequence[np.ndarray]) -> np.ndarray:
     """The points (n, d) of a tensor grid, in lexicographic order."""
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def gauss_panels(edges: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes and weights of a Gauss rule on each panel."""
+    unit, weights = np.polynomial.legendre.leggauss(count)
+    widths = np.diff(edges)[:, None]
+    return (edges[:-1, None] + widths * (1 + unit) / 2).ravel(), (widths * weights / 2).ravel()
 
 
 def distinct(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..network.arguments import integer, real, real_array
-from .formula import parse_formula, to_numpy
+from ..arguments import integer, real, real_array
+from .formula import parse_formula
+from .vectorise import to_numpy
 
 Function = Callable[[np.ndarray], np.ndarray]
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..network.arguments import real
+from ..arguments import real
 from .schedule import Schedule, as_schedule
+from .spline import gauss_panels
 
 ScheduleLike = Schedule | str | float | None
 
@@ -31,7 +32,6 @@ def time_range(t_min: float, t_max: float, schedule: ScheduleLike) -> tuple[floa
 
 def log_time_rule(t_min: float, t_max: float, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Times and weights for an integral over t: Gauss rules of this many nodes, on panels of about a decade."""
-    span = math.log(t_max / t_min)
-    panels, (unit, weights) = math.ceil(span / 2.5), np.polynomial.legendre.leggauss(nodes)
-    times = t_min * np.exp(span * (np.arange(panels)[:, None] + (1 + unit) / 2) / panels)
-    return times.ravel(), (weights * span / (2 * panels) * times).ravel()
+    lo, hi = math.log(t_min), math.log(t_max)
+    logs, weights = gauss_panels(np.linspace(lo, hi, 1 + math.ceil((hi - lo) / 2.5)), nodes)
+    return np.exp(logs), weights * np.exp(logs)

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
+from ..costs import limits
 from .floats import FloatMachine
 from .limbs import DIGIT_BITS
-from .limits import limits
 from .multiprecision import FixedPointMachine
 from .program import Program
 from .rounding import DOUBLE_DOUBLE_BITS, FLOAT64_BITS, RoundingBound
@@ -28,7 +28,7 @@ _SERIAL_WORK = 10**7  # less than this is over before a thread has started
 _CHUNK_WORK = 10**9  # between two chances to stop
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _within(x: np.ndarray, radius: float) -> bool:
     inside = True
     for value in x.reshape(-1):

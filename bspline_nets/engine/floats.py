@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from ..compilation import kernel
 from .lanes import MEDIUM, NARROW, WIDE, fma, if_greater, load, splat, store
 from .neurons import ONE
 from .program import Program
@@ -191,7 +192,7 @@ def _run_in_tiles(
                 y[first + q, i] = wires[plan[3 + i] * planes * points + q]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _run(
     plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: np.ndarray | None, x: np.ndarray, y: np.ndarray
 ) -> None:

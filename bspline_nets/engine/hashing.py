@@ -1,16 +1,17 @@
 """Hash tables inside kernels."""
 
 import numpy as np
-from numba import njit
+
+from ..compilation import kernel
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def mix(state: int, word: int) -> int:
     state = (state ^ word) * 0x2545F4914F6CDD1D
     return state ^ (state >> 29)
 
 
-@njit(cache=True)
+@kernel()
 def empty_table(entries: int) -> np.ndarray:
     """An open-addressing table, at most half full; its length is a power of two."""
     size = 4
@@ -19,7 +20,7 @@ def empty_table(entries: int) -> np.ndarray:
     return np.full(size, -1, np.int32)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Indices ``first`` and ``inverse`` with ``rows[first][inverse] == rows``, for int32 rows."""
     n, columns = rows.shape

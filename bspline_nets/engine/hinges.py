@@ -9,8 +9,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from .hashing import empty_table, mix
 from .neurons import Neurons, Rows
 
@@ -61,7 +61,7 @@ class Hinges(NamedTuple):
         return cls(*per_neuron, rows.start, source, values[weight], log_weight, log_slope, neurons.outputs)
 
 
-@njit(cache=True)
+@kernel()
 def _find_leaders(
     rows: Rows, mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,7 +99,7 @@ def _find_leaders(
     return leader, fraction, power
 
 
-@njit(cache=True)
+@kernel()
 def _steepest(
     start: np.ndarray,
     leader: np.ndarray,

@@ -12,6 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numba import njit
 
+from ..compilation import kernel
 from .floats import aligned_empty
 from .lanes import WIDE, all_zero, fma, if_equal, if_greater, load, splat, store
 from .neurons import ONE
@@ -67,7 +68,7 @@ def to_rows(weights: Weights, chosen: np.ndarray, fraction: int, capacity: int) 
     return rows
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def to_float64(rows: np.ndarray, fraction: int) -> np.ndarray:
     values = np.empty(len(rows))
     for i, row in enumerate(rows):
@@ -119,7 +120,7 @@ class DigitTape(NamedTuple):
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def run_tape(tape: DigitTape, pool: np.ndarray, reads: np.ndarray, results: np.ndarray) -> bool:
     """Run the tape on rows ``pool[reads[i]]`` into ``results[i]``, which is zero. False if a number overflows."""
     lanes, capacity = len(WIDE), pool.shape[1]

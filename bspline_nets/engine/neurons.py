@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from .hashing import empty_table, mix
 from .weights import Weights
 
@@ -64,12 +64,12 @@ class Neurons(NamedTuple):
         return cls(n_inputs, rows, alias[n - n_outputs :].copy(), weights)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _same(mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray, a: int, b: int, sign: float) -> bool:
     return mantissa[a] == sign * mantissa[b] and exponent[a] == exponent[b] and tag[a] == tag[b]
 
 
-@njit(cache=True)
+@kernel()
 def _find(
     rows: Rows,
     table: np.ndarray,
@@ -101,14 +101,14 @@ def _find(
     return at
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _is_copy(rows: Rows, mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray, row: int) -> bool:
     e = rows.start[row]
     single = rows.start[row + 1] == e + 1 and mantissa[rows.bias[row]] == 0
     return single and _same(mantissa, exponent, tag, rows.weight[e], ONE, 1.0)
 
 
-@njit(cache=True)
+@kernel()
 def _simplify(
     n_inputs: int, old: Rows, new: Rows, mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray
 ) -> tuple[np.ndarray, int]:

@@ -8,8 +8,8 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from .hashing import distinct_rows
 from .hinges import SLACK, Hinges
 from .program import Program
@@ -57,13 +57,13 @@ def _coarsen(inputs: np.ndarray) -> None:
         inputs[..., column] = np.ldexp(outwards(32 * fraction) / 32, power)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _log_add(a: float, b: float) -> float:
     a, b = max(a, b), min(a, b)
     return a if b == -np.inf else a + math.log2(1.0 + 2.0 ** (b - a))
 
 
-@njit(cache=True)
+@kernel()
 def _hinge_range(hinges: Hinges, begin: int, end: int, lo: float, hi: float) -> tuple[float, float]:
     """The range of a run of terms on one variable in [lo, hi]: its extremes are at the ends or at kinks."""
     value = slope = size = 0.0
@@ -85,7 +85,7 @@ def _hinge_range(hinges: Hinges, begin: int, end: int, lo: float, hi: float) -> 
     return min(least, value) - margin, max(greatest, value) + margin
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _through_leaf(hinges: Hinges, inputs: np.ndarray, floating: bool) -> np.ndarray:
     """Map the (log2 error, least, greatest) of each call's inputs to those of its outputs."""
     leader, ratio, bias, _, relu, start, source, weight, log_weight, log_slope, outputs = hinges

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
 from .neurons import ONE, ZERO, Neurons, Rows
 
 LONGEST_SUM = 8  # a longer row continues from its running sum, so its terms need not wait for each other
@@ -49,7 +49,7 @@ class Tape(NamedTuple):
         return cls(code, weight, n_slots, slot[outputs], neurons)
 
 
-@njit(cache=True)
+@kernel()
 def _split_long_rows(old: Rows) -> tuple[Rows, np.ndarray]:
     n = len(old.bias)
     extra = len(old.source) // LONGEST_SUM
@@ -71,7 +71,7 @@ def _split_long_rows(old: Rows) -> tuple[Rows, np.ndarray]:
     return Rows(start[: count + 1], source[:end], weight[:end], bias[:count], relu[:count]), renumbered
 
 
-@njit(cache=True)
+@kernel()
 def _count_uses(rows: Rows, outputs: np.ndarray) -> np.ndarray:
     uses = np.zeros(len(rows.bias), np.int32)
     for neuron in outputs:
@@ -83,7 +83,7 @@ def _count_uses(rows: Rows, outputs: np.ndarray) -> np.ndarray:
     return uses
 
 
-@njit(cache=True)
+@kernel()
 def _order(
     n_inputs: int,
     rows: Rows,
@@ -128,7 +128,7 @@ def _order(
     return order[:count]
 
 
-@njit(cache=True)
+@kernel()
 def _emit(
     n_inputs: int, rows: Rows, order: np.ndarray, uses: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -159,7 +159,7 @@ def _emit(
     return code[:p].copy(), weight[:p].copy(), slot, n_slots
 
 
-@njit(cache=True)
+@kernel()
 def instruction_starts(code: np.ndarray) -> np.ndarray:
     starts = np.empty(len(code) // HEADER, np.int64)
     count = p = 0

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arguments import finite_points, real, real_array
 from ..diffusion.density import Density
 from ..diffusion.spline import distinct
-from ..network.arguments import finite_points, real, real_array
 
 _MOST_TRANSPORTED = 10_000
 _TRUE_DRAWS = 10**6

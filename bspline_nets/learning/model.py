@@ -10,14 +10,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
+from rich.table import Table
 
-from .. import __version__
+from .. import __version__, storage
+from ..arguments import point_array, points_or_line, real_array, time_array
 from ..diffusion.density import Density, SplineDensity
 from ..diffusion.frame import Frame
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike
-from ..network import files
-from ..network.arguments import point_array, points_or_line, real_array, time_array
+from ..printing import Tabulated, facts_table
 from ..scores import ScoreNetwork
 from . import knots, sampler
 from .preparation import binned
@@ -28,7 +29,7 @@ _LAST_BAND = 1.0  # the noise tau, in half-widths, from which one band serves
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Tabulated):
     """What `fit` returns. Time is that of the forward process in the cube's coordinates.
 
     Attributes
@@ -95,7 +96,7 @@ class Model:
 
     def save(self, path: str | os.PathLike) -> None:
         """Write an .npz file, atomically."""
-        with files.replacing(path) as file:
+        with storage.replacing(path) as file:
             self.write(file)
 
     def write(self, file: BinaryIO) -> None:
@@ -112,7 +113,7 @@ class Model:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Model":
-        files.check_version(arrays, VERSION)
+        storage.check_version(arrays, VERSION)
         starts, report = real_array("starts", arrays["starts"]), dict(json.loads(arrays["report"].tobytes()))
         coefficients = [
             real_array("coefficients", arrays[f"coefficients_{band}"]) for band in range(len(starts))
@@ -124,6 +125,14 @@ class Model:
         if {values.ndim for values in coefficients} != {min(coefficients[0].ndim, model.density.d)}:
             raise ValueError("its bands differ in dimension")
         return model
+
+    def record(self) -> dict[str, Any]:
+        """The report, with the support."""
+        return self.report | {"support": self.support.tolist()}
+
+    def table(self) -> Table:
+        """`record`, for printing."""
+        return facts_table(self.record())
 
     def __repr__(self) -> str:
         return f"<Model of {self.report['columns']}, from {self.report.get('rows')} rows>"

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
 
+from ..arguments import finite_points, real, real_array
 from ..diffusion.density import Density
-from ..network.arguments import finite_points, real, real_array
 from ..scores import Score
 from .score_matching import matching_integral
 
@@ -95,6 +95,8 @@ def estimate_parameters(
     >>> estimate_parameters(family, [-3, 3, 3, 3], [0.5], bounds=[(0.01, 0.99)]).round(2)
     array([0.25])
     """
+    from scipy import optimize  # slow to import
+
     x = finite_points(data)
     result = optimize.minimize(
         lambda theta: _losses(family(theta), x, method, t_max).mean(),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arguments import integer, interval_ends
 from ..diffusion.frame import Frame
-from ..network.arguments import integer, interval_ends
 
 MOST_AXES = 3
 FEWEST_POINTS = 10

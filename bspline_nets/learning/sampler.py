@@ -4,9 +4,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..arguments import integer
+from ..costs import limits
 from ..diffusion.times import ScheduleLike
-from ..engine.limits import limits
-from ..network.arguments import integer
 from ..scores import Score, ScoreLike
 
 Spacing = Literal["geometric", "uniform", "graded"]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compilation import kernel
+from ..costs import TooCostly
 from ..diffusion.density import Density
 from ..diffusion.times import ScheduleLike
-from ..engine.limits import TooCostly
 from ..scores import Score, ScoreLike
 from .sampler import FIRST_LEVEL, LAST_LEVEL, RESET_OUTSIDE, Spacing, Step, reverse_steps
 
@@ -132,7 +132,7 @@ def _nodes(lo: float, hi: float, spacing: float) -> np.ndarray:
     return np.arange(lo, hi, spacing)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _spread(
     means: np.ndarray, masses: np.ndarray, noise: float, first: float, spacing: float, count: int
 ) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..arguments import integer
 from ..diffusion.spline import grid_points
 from ..diffusion.times import ScheduleLike, log_time_rule
-from ..network.arguments import integer
 from ..reference import Estimate
 from ..scores import Score, ScoreLike
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..network import files
+from .. import storage
 from ..progress import progress
 
 FORMAT, VERSION = "bspline_nets.sweep", 1
@@ -96,14 +96,14 @@ class _Journal:
                 "a saved sweep knows its function by name; use def, and put fixed arguments in the grid"
             )
         if not path.exists() or not path.stat().st_size:
-            with files.replacing(path) as file:
+            with storage.replacing(path) as file:
                 file.write(_line({"format": FORMAT, "version": VERSION, "function": name}))
         *lines, self._torn = path.read_bytes().split(b"\n")
-        with files.blaming(path, "sweep", "give another path, or remove the damaged line"):
+        with storage.blaming(path, "sweep", "give another path, or remove the damaged line"):
             header, *rows = map(json.loads, lines)
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']}")
-            files.check_version(header, VERSION)
+            storage.check_version(header, VERSION)
             self._results, saved = (
                 {_key(row["case"]): dict(row["result"]) for row in rows},
                 header["function"],

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.limits import limits
-from ..network.arguments import real_array
+from ..arguments import real_array
+from ..costs import limits
 from ..network.sharing import building
 
 _MISSING = {

@@ -3,8 +3,8 @@
 from functools import reduce
 from itertools import pairwise
 
+from ..arguments import integer
 from . import graph
-from .arguments import integer
 from .core import Network
 from .graph import Node
 from .matrices import flatten

@@ -7,20 +7,24 @@ from typing import Any, BinaryIO, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from rich.table import Table
 from scipy import sparse
 
+from ..arguments import integer, point_array, real_array
+from ..costs import limits
 from ..engine.evaluator import MOST_BITS, Evaluator, Precision
-from ..engine.limits import limits
+from ..printing import Tabulated, facts_table
+from ..storage import replacing
 from . import files, float_checks, matrices
 from .about import About
-from .arguments import integer, point_array, real_array
+from .description import network_facts
 from .graph import Leaf, Node, leaf, topological_order
 from .layer import Layer
 from .size import Size, measure
 from .tracing import PLANNING_BYTES_PER_WEIGHT, trace
 
 
-class Network:
+class Network(Tabulated):
     """A ReLU network (Definition 2.1): affine maps with a ReLU between each two. It never changes.
 
     Parameters
@@ -107,7 +111,7 @@ class Network:
         By default it holds plain float64 layers if they fit in memory and run in float64, and otherwise the
         graph with its exact weights.
         """
-        with files.replacing(path) as file:
+        with replacing(path) as file:
             self.write(file, kind)
 
     def write(self, file: BinaryIO, kind: Literal["layers", "graph"] | None = None) -> None:
@@ -121,6 +125,10 @@ class Network:
         if kind == "layers" and not plain:
             raise ValueError('this network is not accurate enough in float64; save it with kind="graph"')
         files.write(file, self.graph, self.about, plain)
+
+    def table(self) -> Table:
+        """Its origin and size."""
+        return facts_table(network_facts(self))
 
     def __repr__(self) -> str:
         name = f" {self.about.name}" if self.about.name else ""

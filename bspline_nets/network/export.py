@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..engine.limits import TooCostly
+from ..costs import TooCostly
+from ..storage import replacing
 from .core import Network
-from .files import replacing
 from .float_checks import float32_error, float64_error, tolerance
 
 DType = Literal["float64", "float32"]

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..engine.limits import limits
+from ..costs import limits
 from ..engine.neurons import Affine
 from .graph import Leaf, Node, Parallel, topological_order
 from .layer import Layer

@@ -29,16 +29,17 @@ def shared(build: Builder) -> Builder:
 @contextmanager
 def building() -> Iterator[None]:
     """Pause the cycle collector, which would rescan a graph of millions of nodes many times. Graphs have no cycles."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # whoever paused it, perhaps another thread, also restarts it
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            if gc.get_count()[0] > 10**6 and not gc.get_freeze_count():
-                gc.freeze()  # this pair moves the new objects to the oldest generation without scanning them
-                gc.unfreeze()
-            gc.enable()
+        if gc.get_count()[0] > 10**6 and not gc.get_freeze_count():
+            gc.freeze()  # this pair moves the new objects to the oldest generation without scanning them
+            gc.unfreeze()
+        gc.enable()
 
 
 def walk(visit: Callable[[Request], Generator[Request, Answer, Answer]], root: Request) -> Answer:

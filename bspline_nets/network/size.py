@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..engine.limits import scientific
+from ..costs import scientific
 from .graph import Leaf, Node, Serial, topological_order
 from .layer import LARGEST_FLOAT
 from .sharing import building

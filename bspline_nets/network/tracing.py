@@ -5,8 +5,8 @@ from collections.abc import Generator
 
 import numpy as np
 
+from ..costs import limits
 from ..engine.limbs import DIGIT_BITS
-from ..engine.limits import limits
 from ..engine.neurons import Neurons
 from ..engine.program import Program, Step
 from ..engine.tape import Tape

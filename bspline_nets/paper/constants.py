@@ -7,7 +7,7 @@ from typing import Literal
 import gmpy2
 from gmpy2 import mpfr, mpq
 
-from ..engine.limits import TooCostly
+from ..costs import TooCostly
 from ..engine.weights import split_exponent
 from ..network.graph import log2
 from ..network.layer import Deferred

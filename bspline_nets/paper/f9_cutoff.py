@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gmpy2 import mpq
 
-from ..network.arguments import integer, real
+from ..arguments import integer, real
 from ..network.graph import log2
 
 

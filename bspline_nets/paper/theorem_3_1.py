@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
+from ..arguments import real
 from ..diffusion.density import Density, SplineDensity, SubspaceDensity
 from ..diffusion.reexpansion import reexpand
 from ..diffusion.schedule import Schedule
 from ..diffusion.spline import Box, Patch
 from ..network import graph
-from ..network.arguments import real
 from ..network.graph import Node
 from ..network.parts import part
 from ..network.sharing import building

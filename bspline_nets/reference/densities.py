@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import legendre
 
+from ..compilation import kernel
 from .estimate import Estimate
 from .piecewise import Block
 from .scales import Beta, integral
@@ -44,7 +44,7 @@ def diffused_density(blocks: Sequence[Block], x: np.ndarray, t: float, beta: Bet
     return Estimate(value, np.broadcast_to(np.abs(check - value[: len(check)]).max(initial=0), value.shape))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@kernel(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _add_block(
     lo: np.ndarray,
     hi: np.ndarray,
@@ -104,7 +104,7 @@ def _add_block(
                     break
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _legendre_moments(
     lo: float,
     hi: float,

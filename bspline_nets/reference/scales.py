@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import cache
 
+import gmpy2
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
+from ..compilation import kernel
 from .estimate import EPSILON, Array, Estimate
 
 Beta = Callable[[Array], ArrayLike]
@@ -105,13 +106,18 @@ def _sample(beta: Beta, lo: Array, hi: Array, fractions: Array) -> Array:
 @cache
 def gauss_rule(count: int) -> tuple[Array, Array]:
     """Gauss-Legendre nodes and weights on [-1, 1], correctly rounded: NumPy's are off by several ulps."""
-    from flint import arb, ctx
-
-    with ctx.workprec(128):
-        rule = np.array(
-            [[float(v) for v in arb.legendre_p_root(count, i, weight=True)] for i in range(count)]
-        )
-    return rule[:, 0].copy(), rule[:, 1].copy()
+    rule = []
+    with gmpy2.context(precision=128):  # unlike python-flint's, this precision belongs to the thread
+        for x in map(gmpy2.mpfr, np.polynomial.legendre.leggauss(count)[0][::-1].tolist()):
+            for _ in range(3):  # Newton's method
+                before, value = 1, x
+                for n in range(1, count):
+                    before, value = value, ((2 * n + 1) * x * value - n * before) / (n + 1)
+                slope = count * (before - x * value) / (1 - x * x)
+                x -= value / slope
+            rule.append((float(x), float(2 / ((1 - x * x) * slope**2))))
+    nodes, weights = map(np.array, zip(*rule, strict=True))
+    return nodes, weights
 
 
 def _gauss(beta: Beta, lo: Array, hi: Array) -> Array:
@@ -124,7 +130,7 @@ def _gauss(beta: Beta, lo: Array, hi: Array) -> Array:
     return means * (hi - lo)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _running_sum(terms: Array) -> Array:
     """The sum of the terms before each, with Kahan's compensation."""
     sums = np.empty(len(terms))

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float64, njit
+from numba import float64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from ..compilation import kernel
 from .estimate import EPSILON, Array, Estimate
 from .scales import gauss_rule
 
@@ -62,7 +63,7 @@ def _fma(_typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return float64(float64, float64, float64), lambda _context, builder, _signature, args: builder.fma(*args)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def residual(x: float, y: float, m: float, one_minus_m: float) -> float:
     """``m y - x``. For m near 1, rounding m itself would shift this by many ulps of sigma."""
     if math.isinf(y):
@@ -70,7 +71,7 @@ def residual(x: float, y: float, m: float, one_minus_m: float) -> float:
     return _fma(-one_minus_m, y, y - x) if m > 0.5 else _fma(m, y, -x)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _integrate(
     knots: Array,
     origins: Array,
@@ -137,7 +138,7 @@ def _integrate(
             )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _add_window(
     coefficients: Array,
     u_middle: float,
@@ -170,7 +171,7 @@ def _add_window(
                 magnitude[q] += abs(on_right) * right_size + abs(on_left) * left_size
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _integrand(coefficients: Array, u: float, z: float) -> tuple[float, float]:
     """``polynomial(u) exp(-z^2 / 2)``, and its rounding error in ulps of 1."""
     polynomial = size = 0.0

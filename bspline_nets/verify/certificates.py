@@ -11,10 +11,10 @@ import sympy
 from flint import arb, arb_series
 from gmpy2 import mpq
 
+from ..arguments import interval_ends
+from ..costs import TooCostly
 from ..diffusion import series
 from ..diffusion.formula import parse_formula
-from ..engine.limits import TooCostly
-from ..network.arguments import interval_ends
 from ..network.core import Network
 from ..network.tracing import trace
 from .pieces import Polyline, follow

@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 import sympy
+from rich.console import Group
 
 from .. import __version__
+from ..arguments import integer
 from ..compact import TooFine
-from ..engine.limits import TooCostly
-from ..network.arguments import integer
+from ..costs import TooCostly
+from ..network.description import size_record
 from ..network.parts import Path, breakdown
 from ..network.size import Size
+from ..printing import Tabulated, assignments
 from .claim import Claim, Parameters
-from .report import assignments, size_record
+from .formats import Record, terminal
 from .table import select
 
 KINDS = ("printed", "least", "compact")
@@ -29,8 +32,6 @@ DEFAULT_VALUES: dict[str, Sequence[float]] = {
 # Trees are padded to powers of two, so a count may jump by 2 without outgrowing its order.
 _CONTRADICTING_GROWTH, _CONTRADICTING_EXPONENT = 2.0, 0.2
 
-Record = dict[str, Any]
-
 
 @dataclass
 class Count:
@@ -42,8 +43,8 @@ class Count:
 
 
 @dataclass
-class CountReport:
-    """One lemma's networks along a sweep. Each method returns a table as a list of rows."""
+class CountReport(Tabulated):
+    """One lemma's networks along a sweep. `sizes`, `orders` and `parts` are lists of rows."""
 
     claim: Claim
     sweep: str
@@ -89,6 +90,10 @@ class CountReport:
             for count in self.counts
             for path, S in count.parts.items()
         ]
+
+    def table(self) -> Group:
+        """All three, for printing."""
+        return terminal(self)
 
     def provenance(self) -> Record:
         fixed = {name: value for name, value in self.counts[0].parameters.items() if name != self.sweep}

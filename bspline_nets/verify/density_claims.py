@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from ..arguments import real
 from ..diffusion.density import SplineDensity
 from ..diffusion.reexpansion import reexpand
 from ..diffusion.schedule import as_schedule
-from ..diffusion.spline import grid_points
+from ..diffusion.spline import gauss_panels, grid_points
 from ..diffusion.targets import Function, besov_target, modulus_of_smoothness
 from ..diffusion.times import time_range
-from ..network.arguments import real
 from .claim import Claim, Measurement, Parameters
 from .search import Worst
 from .truth import TAIL, Truth
@@ -32,10 +32,7 @@ def l2_distance(
 ) -> float:
     """By the two-point Gauss rule on an odd number of cells, so that no node lines up with a dyadic knot."""
     cells = int(points ** (1 / d)) // 2 | 1
-    axis = (
-        lo + (hi - lo) * (np.arange(cells)[:, None] + 0.5 + np.array([-1, 1]) / math.sqrt(12)).ravel() / cells
-    )
-    x = grid_points([axis] * d)
+    x = grid_points([gauss_panels(np.linspace(lo, hi, cells + 1), 2)[0]] * d)
     return math.sqrt((hi - lo) ** d * np.mean((f(x) - g(x)) ** 2))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import sympy
 
 from .. import paper, reference
-from ..diffusion.formula import to_numpy
+from ..arguments import integer
 from ..diffusion.schedule import Schedule
 from ..diffusion.times import time_range
-from ..network.arguments import integer
+from ..diffusion.vectorise import to_numpy
 from ..network.core import Network
 from ..reference import Estimate
 from ..statements import MOST_DIMENSION

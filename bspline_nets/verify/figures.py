@@ -8,9 +8,9 @@ from pathlib import Path
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from ..engine.limits import TooCostly
+from ..costs import TooCostly
 from ..network.core import Network
-from ..network.files import replacing
+from ..storage import replacing
 from . import plots
 from .claim import Check, Parameters
 from .counts import CountReport

@@ -4,13 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group
 from rich.text import Text
 
-from . import report
-from .counts import CountReport, Record
+from .. import printing
+
+if TYPE_CHECKING:
+    from .counts import CountReport
+
+Record = dict[str, Any]
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -24,18 +28,18 @@ _LATEX = {
 }
 
 
-def sections(counts: CountReport) -> dict[str, list[Record]]:
+def sections(counts: "CountReport") -> dict[str, list[Record]]:
     return {"sizes": counts.sizes(), "orders": counts.orders(), "parts": counts.parts()}
 
 
-def records(counts: CountReport) -> list[Record]:
+def records(counts: "CountReport") -> list[Record]:
     """Every row, each with its table's name and with what reproduces it."""
     return [
         {"table": name} | row | counts.provenance() for name, rows in sections(counts).items() for row in rows
     ]
 
 
-def _tables(counts: CountReport) -> dict[str, list[list[str]]]:
+def _tables(counts: "CountReport") -> dict[str, list[list[str]]]:
     """Headers, then cells. A column that is empty throughout is left out."""
     tables = {}
     for name, rows in sections(counts).items():
@@ -51,24 +55,24 @@ def _tables(counts: CountReport) -> dict[str, list[list[str]]]:
 def _cell(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return "yes" if value else ""
-    return value if isinstance(value, str) else report.number(value)
+    return value if isinstance(value, str) else printing.number(value)
 
 
-def _title(counts: CountReport) -> str:
+def _title(counts: "CountReport") -> str:
     return "{lemma}: {parameters}; n={n}; bspline_nets {version}".format(**counts.provenance())
 
 
-def terminal(counts: CountReport) -> Group:
+def terminal(counts: "CountReport") -> Group:
     parts: list[Any] = [Text(_title(counts))]
     for name, (headers, *rows) in _tables(counts).items():
         parts += [
             Text(f"\n{name.capitalize()}", "bold"),
-            report.table(headers, rows, ["note", "part", "order"]),
+            printing.table(headers, rows, ["note", "part", "order"]),
         ]
     return Group(*parts)
 
 
-def markdown(counts: CountReport) -> str:
+def markdown(counts: "CountReport") -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|~$&])", r"\\\1", text)
 
@@ -81,7 +85,7 @@ def markdown(counts: CountReport) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def latex(counts: CountReport) -> str:
+def latex(counts: "CountReport") -> str:
     """Tables for a document that loads booktabs."""
 
     def escaped(text: str) -> str:
@@ -108,7 +112,7 @@ def latex(counts: CountReport) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def as_csv(counts: CountReport) -> str:
+def as_csv(counts: "CountReport") -> str:
     """One table. A user's formula appears only after "name=", so a spreadsheet reads it as text."""
     rows, text = records(counts), io.StringIO()
     writer = csv.DictWriter(
@@ -119,11 +123,11 @@ def as_csv(counts: CountReport) -> str:
     return text.getvalue()
 
 
-def as_json(counts: CountReport) -> str:
-    return report.to_json(records(counts)) + "\n"
+def as_json(counts: "CountReport") -> str:
+    return printing.to_json(records(counts)) + "\n"
 
 
-FORMATS: dict[str, Callable[[CountReport], str]] = {
+FORMATS: dict[str, Callable[["CountReport"], str]] = {
     "markdown": markdown,
     "csv": as_csv,
     "json": as_json,

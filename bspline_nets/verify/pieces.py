@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from ..engine.limits import TooCostly
+from ..costs import TooCostly
 from ..engine.neurons import Neurons
 from ..engine.program import Program
 

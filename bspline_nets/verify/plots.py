@@ -13,11 +13,11 @@ from ..diffusion.spline import grid_points
 from ..diffusion.times import ScheduleLike
 from ..network.core import Network
 from ..network.size import hidden_widths
+from ..printing import number
 from ..reference import Estimate
 from ..scores import Score, ScoreLike
 from .claim import Check, Parameters
 from .counts import CountReport
-from .report import number
 from .rows import claims_of
 from .score_report import ScoreReport
 

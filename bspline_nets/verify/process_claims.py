@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
-from scipy import integrate, special
+from scipy import special
 
+from ..arguments import integer, real
+from ..costs import TooCostly
 from ..diffusion.density import SplineDensity
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import log_time_rule, time_range
-from ..engine.limits import TooCostly
 from ..learning.sampler_law import SamplerErrors, sampler_errors
 from ..learning.score_matching import log_likelihood, matching_terms, score_matching_loss
-from ..network.arguments import integer, real
 from ..scores import Score
 from .claim import Claim, Measurement, Parameters
 from .density_claims import density_of
@@ -132,17 +132,10 @@ def _moment_tail(p: Parameters) -> Measurement:
     powers, eps = [integer("each power", power, 0, 100) for power in p.powers], real("eps", p.eps, 0, 0.5)
     radius = math.sqrt(4 * math.log(len(powers) * max(1, sum(powers)) / eps))
 
-    def outside(power: int, start: float) -> float:
-        return (
-            2
-            * integrate.quad(lambda z: z**power * math.exp(-z * z / 2), start, 60, epsabs=0)[0]
-            / math.sqrt(2 * math.pi)
-        )
-
-    whole = math.prod(outside(power, 0) for power in powers)
+    halves = (np.array(powers) + 1) / 2
+    whole = np.prod(2 ** (halves - 0.5) * special.gamma(halves) / math.sqrt(math.pi))
     return _measured(
-        lambda _: -whole * math.expm1(sum(math.log1p(-outside(n, radius) / outside(n, 0)) for n in powers)),
-        eps,
+        lambda _: -whole * math.expm1(np.log1p(-special.gammaincc(halves, radius**2 / 2)).sum()), eps
     )
 
 

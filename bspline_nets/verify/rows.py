@@ -7,17 +7,20 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from rich.console import Group
 
 from .. import __version__
+from ..arguments import integer
 from ..compact import TooFine
+from ..costs import TooCostly, scientific
 from ..engine.evaluator import Precision
-from ..engine.limits import TooCostly, scientific
-from ..network.arguments import integer
 from ..network.core import Network
 from ..network.size import Size
+from ..printing import Tabulated
 from ..reference import Estimate
 from .certificates import certify
 from .claim import MOST_WORK, USUAL_WORK, Check, Claim, Measurement, Parameters
+from .report import rows_table
 from .search import Worst, search
 from .table import CLAIMS, select
 
@@ -26,7 +29,7 @@ FEWEST_POINTS = 48
 
 
 @dataclass
-class Row:
+class Row(Tabulated):
     """The result for one claim. A measured ``error`` is the largest found; a proved one is an upper bound."""
 
     size: Size | None
@@ -45,6 +48,16 @@ class Row:
     note: str = ""
     version: str = __version__
 
+    def table(self) -> Group:
+        return rows_table([self])
+
+
+class Rows(list[Row], Tabulated):
+    """A list of rows, which a notebook shows as a table."""
+
+    def table(self) -> Group:
+        return rows_table(self)
+
 
 def run(
     *lemmas: str,
@@ -54,7 +67,7 @@ def run(
     prove: bool = False,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     **parameters: Any,
-) -> list[Row]:
+) -> Rows:
     """Build and check the chosen lemmas' claims, or all. Each takes those of the parameters that it has.
 
     Examples
@@ -76,7 +89,7 @@ def run(
                     None, case.get("eps", 0), claim.lemma, claim.name, claim.construction, case, "refused"
                 )
                 jobs.append(partial(replace, row, note=str(error)))
-    return [job() for job in progress(jobs)]
+    return Rows(job() for job in progress(jobs))
 
 
 def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
@@ -99,14 +112,12 @@ def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
     return [(claim, claim.parameters(**given)[0]) for claim in claims]
 
 
-def check_network(
-    network: Network, points: int | None = None, seed: int = 0, prove: bool = False
-) -> list[Row]:
+def check_network(network: Network, points: int | None = None, seed: int = 0, prove: bool = False) -> Rows:
     """Check a network, such as a loaded one, against the claims of the construction that it records."""
-    return [
+    return Rows(
         _labelled(claim, case, network, claim.check(Parameters(**case)), points, seed, prove)
         for claim, case in claims_of(network)
-    ]
+    )
 
 
 def _labelled(claim: Claim, case: dict[str, Any], *arguments: Any) -> Row:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import integrate, special
+from scipy import special
 
 from .. import paper
+from ..arguments import integer, real
 from ..diffusion.density import Density, SubspaceDensity
-from ..diffusion.times import time_range
-from ..network.arguments import integer, real
+from ..diffusion.times import log_time_rule, time_range
 from ..network.core import Network
 from ..paper.e_subspace import phi_across
 from ..scores import Score, ScoreNetwork
@@ -65,15 +65,13 @@ def _output_bound(p: Parameters) -> Check:
 
 def _integral(p: Parameters) -> Measurement:
     t_min, t_max, schedule = time_range(p.t_min, p.t_max, p.beta)
-    weight = integrate.quad(
-        lambda u: math.exp(u) / schedule.noise_scale(min(math.exp(u), t_max)) ** 2, *np.log([t_min, t_max])
-    )
+    times, weights = log_time_rule(t_min, t_max, 12)
 
     def find(network: Network | None, points: int | None, seed: int) -> Worst:
         found = integrated_score_error(network, density_of(p), points=max(points or 16, 4), seed=seed)  # type: ignore[arg-type]
         return Worst(float(found.value), np.empty(0), points or 16)
 
-    return Measurement(find, p.eps**2 * weight[0])
+    return Measurement(find, p.eps**2 * float(weights @ schedule.noise_scale(times) ** -2))
 
 
 def on_subspace(p: Parameters) -> SubspaceDensity:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arguments import integer, real, real_array
+from ..costs import TooCostly, scientific
 from ..diffusion.density import Density
 from ..diffusion.times import ScheduleLike, log_time_rule
-from ..engine.limits import TooCostly, scientific
-from ..network.arguments import integer, real, real_array
 from ..reference import Estimate
 from ..scores import Score, ScoreLike
 from .claim import MOST_WORK

@@ -10,11 +10,11 @@ from typing import Any
 from rich.console import Group
 from rich.text import Text
 
-from .. import __version__, compact, paper
+from .. import __version__, compact, paper, printing
+from ..costs import TooCostly
 from ..diffusion.density import SplineDensity
-from ..engine.limits import TooCostly
+from ..network.description import size_record
 from ..scores import Score, ScoreNetwork
-from . import report
 from .score_errors import Errors, check_times, measure
 from .truth import Truth
 
@@ -35,7 +35,7 @@ def construction(name: str) -> Callable[..., ScoreNetwork]:
 
 
 @dataclass
-class ScoreReport:
+class ScoreReport(printing.Tabulated):
     """A score network's size, and its errors against the spline and the function behind it."""
 
     network: ScoreNetwork
@@ -97,7 +97,7 @@ class ScoreReport:
             "mass": self.density.mass,
             "construction": self.network.about.name,
         }
-        common |= {"parameters": self.network.about.parameters, **report.size_record(self.network.size)}
+        common |= {"parameters": self.network.about.parameters, **size_record(self.network.size)}
         rest = {"bound": self.bound, "seed": self.seed, "note": "; ".join(self.notes), "version": __version__}
         measured = [row._asdict() | {"status": self.status([row])} for row in self.errors]
         return [
@@ -110,14 +110,14 @@ class ScoreReport:
         name = density.target.text if density.target else "spline"
         lines = [
             f"{name}: d = {density.d}, {density.N} terms of degree {density.degree}",
-            f"{self.network.about.name}: L = {size.L}, W = {size.W}, S = {size.S}, B = {report.number(size.B)}",
+            f"{self.network.about.name}: L = {size.L}, W = {size.W}, S = {size.S}, B = {printing.number(size.B)}",
         ]
         t_min, span = self.network.t_min, math.log(self.network.t_max / self.network.t_min)
         groups = groupby(self.errors, lambda row: round((_MOST_LINES - 1) * math.log(row.t / t_min) / span))
         shown = [max(group, key=lambda row: row.network) for _, group in groups]
         cells = [
             [
-                "-" if value is None else report.number(value)
+                "-" if value is None else printing.number(value)
                 for value in (row.t, row.spline, row.network, row.total)
             ]
             for row in shown
@@ -125,8 +125,8 @@ class ScoreReport:
         parts: list[Any] = [*map(Text, lines)]
         verdict = self.status(self.errors)
         if self.errors:
-            worst = report.number(max(row.network for row in self.errors))
-            parts.append(report.table(["t", "spline error", "network error", "total error"], cells))
+            worst = printing.number(max(row.network for row in self.errors))
+            parts.append(printing.table(["t", "spline error", "network error", "total error"], cells))
             verdict += (
                 f": the network's worst error is {worst} against eps = {self.bound:g}, "
                 f"over {len(self.errors)} times of {self.errors[0].points} points each"

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ..compilation import kernel
 
 _ROUNDS = 6
 _KEPT = 8
@@ -68,14 +69,14 @@ def _finite_or_infinite(errors: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(errors), np.inf, errors)
 
 
-@njit(cache=True)
+@kernel()
 def _shifted(x: float, fraction: float, lo: float, hi: float, scale: float) -> float:
     """Move by a fraction of the axis, in the coordinate where the points are even."""
     span = np.arcsinh(hi / scale) - np.arcsinh(lo / scale)
     return min(hi, max(lo, scale * np.sinh(np.arcsinh(x / scale) + fraction * span)))
 
 
-@njit(cache=True)
+@kernel()
 def _spread(
     n: int, lo: np.ndarray, hi: np.ndarray, scale: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
@@ -96,7 +97,7 @@ def _spread(
     return x
 
 
-@njit(cache=True)
+@kernel()
 def _move_to_landmarks(
     x: np.ndarray,
     column: int,
@@ -115,7 +116,7 @@ def _move_to_landmarks(
             x[i, column] = _shifted(mark, step, lo[column], hi[column], scale[column])
 
 
-@njit(cache=True)
+@kernel()
 def _around(
     centres: np.ndarray,
     n: int,

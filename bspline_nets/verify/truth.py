@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from .. import reference
-from ..diffusion.density import Density, SplineDensity, SubspaceDensity
-from ..diffusion.formula import to_numpy
+from ..diffusion.density import Density, SubspaceDensity, spline_of
 from ..diffusion.schedule import Schedule
+from ..diffusion.vectorise import to_numpy
 from ..engine.threads import for_chunks, thread_count
 
 TAIL = 7.0  # deviations past the support that the nodes cover; the mass beyond is 1e-12
@@ -26,11 +26,7 @@ class Truth:
     """The density itself, or with ``target`` the function that it was made from."""
 
     def __init__(self, density: Density, schedule: Schedule, target: bool = False) -> None:
-        spline = density.base if isinstance(density, SubspaceDensity) else density
-        if not isinstance(spline, SplineDensity):
-            raise ValueError(
-                f"density is a {type(density).__name__}; make it with SplineDensity.from_function"
-            )
+        spline = spline_of(density)
         self.spline, self.unresolved = spline, 0.0
         self.A = density.A if isinstance(density, SubspaceDensity) else np.eye(spline.d)
         self._beta = to_numpy(schedule.expression, ["t"])

@@ -1,0 +1,19 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from numba import njit
+
+
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """``njit``, kept on disk between runs if numba finds somewhere to write."""
+
+    def compile_lazily(function: Callable[..., Any]) -> Any:
+        dispatcher = njit(**options)(function)
+        with suppress(RuntimeError):  # cache=True would fail on a read-only install without a home
+            dispatcher.enable_caching()
+        return dispatcher
+
+    return compile_lazily
