@@ -10,8 +10,8 @@ from oracles import exact_forward, expressions, forward, in_domain
 
 import bspline_nets as bn
 from bspline_nets.engine.rounding import DOUBLE_DOUBLE_BITS, RoundingBound
-from bspline_nets.engine.threads import for_chunks
 from bspline_nets.network.tracing import trace
+from bspline_nets.threads import for_chunks
 
 WILD = (0, 0, 1, -1, 1e17, -1e17, 1 / 3, 1e-9, -1e40, 1e40)
 

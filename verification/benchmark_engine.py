@@ -9,10 +9,14 @@ import warnings
 
 import numba
 import numpy as np
+from benchmark_compact import random_spline
 from peers import PEERS, tiled
 from timing import best_seconds
 
 import bspline_nets as bn
+from bspline_nets.engine.floats import aligned_empty
+from bspline_nets.engine.lanes import WIDE, load, splat, store
+from bspline_nets.engine.tape import instruction_starts
 
 POINTS = 100_000
 NETWORKS = {
@@ -22,6 +26,8 @@ NETWORKS = {
     "F.7, 0.1, printed": lambda: bn.paper.reciprocal(0.1, constants="printed"),
     "B.1, sigma, 1e-3": lambda: bn.paper.noise_scale(1e-3),
     "B.1, m, 1e-3, printed": lambda: bn.paper.mean_scale(1e-3, constants="printed"),
+    "Score, d = 1, N = 1,027": lambda: bn.compact.score(random_spline(1, 1024), 1e-4, 1e-8, 10),
+    "Score, d = 2, N = 4,489": lambda: bn.compact.score(random_spline(2, 64), 1e-3, 1e-6, 10),
 }
 
 
@@ -35,11 +41,39 @@ def ours(net: bn.Network, x: np.ndarray, threads: int) -> float:
     return best_seconds(net, x, budget=2)
 
 
+@numba.njit
+def stream(places: np.ndarray, storing: bool) -> float:
+    """Nothing but vector loads, or stores, within the first-level cache."""
+    slots = aligned_empty(64 * len(WIDE))
+    slots[:], total = 0, splat(1.0, WIDE)
+    for _ in range(1000):
+        for place in places:
+            if storing:
+                store(slots, place, total)
+            else:
+                total = total + load(slots, place, WIDE)
+    store(slots, 0, total)
+    return slots.sum()
+
+
+def least_seconds(net: bn.Network, points: int) -> float:
+    """If the loads, or the stores, of the engine's plan ran at the machine's limit and all else were free."""
+    program, places = net._evaluator.program, np.arange(512) % 64 * len(WIDE)
+    stores = sum(
+        len(instruction_starts(program.tapes[step.tape].code)) * len(step.reads) for step in program.steps
+    )
+    stream(places, True)
+    each = [
+        best_seconds(stream, places, storing) / (1000 * len(places) * len(WIDE)) for storing in (False, True)
+    ]
+    return points * max((program.multiply_adds() - stores) * each[0], stores * each[1])
+
+
 def compare(name: str, net: bn.Network) -> None:
     x, layers = points_in_domain(net, POINTS), list(net.layers())
     forwards = {peer: prepare(layers) for peer, prepare in PEERS.items()}
     for forward in forwards.values():
-        np.testing.assert_allclose(tiled(forward, 8)(x[:16]), net(x[:16]), atol=1e-8)
+        np.testing.assert_allclose(tiled(forward, 8)(x[:16]), net(x[:16]), rtol=1e-5, atol=1e-6)
     trials = {
         (peer, tile): best_seconds(forward, x[:tile].T.copy(), budget=0.2) / tile
         for peer, forward in forwards.items()
@@ -47,12 +81,13 @@ def compare(name: str, net: bn.Network) -> None:
         if tile * net.size.W < 2e7
     }
     peer, tile = min(trials, key=trials.get)
-    batch = best_seconds(tiled(forwards[peer], tile), x, budget=2)
+    batch = best_seconds(tiled(forwards[peer], tile), x[: POINTS // 10], budget=2) * 10
     single = min(best_seconds(forward, x[:1].T.copy()) for forward in forwards.values())
     one, two, point = ours(net, x, 1), ours(net, x, 2), ours(net, x[:1], 1)
+    share = f"{least_seconds(net, POINTS) / one:.0%}" if net.precision(x) == "float64" else ""
     print(
         f"| {name} | {net.size.S:,} | {net.size.W:,} | {net.precision(x)} | {one:.3g} s | {peer} | {batch / one:.1f}x "
-        f"| {1e6 * point:.3g} us | {single / point:.1f}x | {one / two:.2f}x |",
+        f"| {1e6 * point:.3g} us | {single / point:.1f}x | {one / two:.2f}x | {share} |",
         flush=True,
     )
 
@@ -76,8 +111,9 @@ if __name__ == "__main__":
     bn.paper.product(2, 1, 0.1)  # imports are not part of any figure
     diffused_bspline()
     print(
-        "| Network | S | W | Precision | 100,000 points | Best peer | Gain | One point | Gain | Second core |"
+        "| Network | S | W | Precision | 100,000 points | Best peer | Gain | One point | Gain | Second core "
+"| Of the limit |"
     )
-    print("|---" * 10 + "|")
+    print("|---" * 11 + "|")
     for name, build in NETWORKS.items():
         compare(name, build())

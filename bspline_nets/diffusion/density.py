@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..arguments import integer, point_array, real, real_array, time_array
 from ..costs import limits
-from ..engine.threads import for_chunks, thread_count
+from ..threads import for_chunks, thread_count
 from . import one_time
 from .decomposition import decompose, decompose_with_boundary
 from .diffused import Terms, evaluate

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..compilation import kernel
-from ..engine.threads import for_chunks
+from ..threads import for_chunks
 
 Exact = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..compilation import kernel
 from ..costs import limits
+from ..threads import for_chunks, thread_count
 from .floats import FloatMachine
 from .limbs import DIGIT_BITS
 from .multiprecision import FixedPointMachine
 from .program import Program
 from .rounding import DOUBLE_DOUBLE_BITS, FLOAT64_BITS, RoundingBound
-from .threads import for_chunks, thread_count
 
 Precision = Literal["float64", "double-double"] | int
 """A floating-point format, or the number of bits after the point in fixed point."""

@@ -6,11 +6,11 @@ a piecewise construction whose inputs are clipped, and whatever depends only on 
 
 import numpy as np
 
+from ..threads import raise_if_cancelled
 from .hashing import distinct_rows
 from .lanes import WIDE
 from .limbs import DIGIT_BITS, DigitTape, run_tape, to_float64, to_rows
 from .program import Program
-from .threads import raise_if_cancelled
 from .weights import Weights
 
 _WIRE_BUDGET = 2**21  # wires times points in one batch

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from ..compilation import kernel
+from ..threads import for_chunks, thread_count
 from .estimate import Estimate
 from .piecewise import Block
 from .scales import Beta, integral
@@ -25,23 +27,41 @@ def diffused_density(blocks: Sequence[Block], x: np.ndarray, t: float, beta: Bet
     """
     elapsed = float(integral(beta, np.array([t])).value[0])
     x = np.array(x, float, order="C")
-    value, check = (
-        np.zeros((len(x), 1 + x.shape[1])),
-        np.zeros((min(len(x), _CHECKED_POINTS), 1 + x.shape[1])),
-    )
-    for block in blocks:
-        axes, coefficients = block.coarsened(math.sqrt(math.expm1(2 * min(elapsed, 1))))
-        local = np.zeros((len(axes), *np.max([cells.local.shape for cells in axes], axis=0)))
-        for matrix, cells in zip(local, axes, strict=True):
-            matrix[: len(cells.local), : cells.local.shape[1]] = cells.local
-        cells_of_all = [np.concatenate(parts) for parts in list(zip(*axes, strict=True))[:3]]
-        layout = np.array(
-            [np.cumsum([len(cells.lo) for cells in axes]), [len(c.local) for c in axes], coefficients.shape]
-        )
-        for out, nodes in ((value, _NODES), (check, _CHECK_NODES)):
-            rule = legendre.leggauss(nodes)
-            _add_block(*cells_of_all, local, layout, coefficients.ravel(), x[: len(out)], elapsed, *rule, out)
+    value, check = (np.zeros((n, 1 + x.shape[1])) for n in (len(x), min(len(x), _CHECKED_POINTS)))
+    packed = [_packed(block.coarsened(math.sqrt(math.expm1(2 * min(elapsed, 1))))) for block in blocks]
+
+    def add(out: np.ndarray, count: int, part: slice) -> None:
+        nodes, weights, polynomials = _rule(count)
+        for *cells, local, layout, coefficients in packed:
+            at_nodes = local @ polynomials[: local.shape[2]]
+            _add_block(
+                *cells, local, at_nodes, layout, coefficients, x[part], elapsed, nodes, weights, out[part]
+            )
+
+    for_chunks(partial(add, value, _NODES), len(x), int(np.clip(-(-len(x) // thread_count()), 256, 4096)))
+    add(check, _CHECK_NODES, slice(len(check)))
     return Estimate(value, np.broadcast_to(np.abs(check - value[: len(check)]).max(initial=0), value.shape))
+
+
+@cache
+def _rule(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes, weights, and each Legendre polynomial's weighted values at the nodes."""
+    nodes, weights = legendre.leggauss(count)
+    return nodes, weights, legendre.legvander(nodes, 31).T * weights
+
+
+def _packed(block: Block) -> tuple[np.ndarray, ...]:
+    axes, coefficients = block.axes, block.coefficients
+    local = np.zeros((len(axes), *np.max([cells.local.shape for cells in axes], axis=0)))
+    for matrix, cells in zip(local, axes, strict=True):
+        matrix[: len(cells.local), : cells.local.shape[1]] = cells.local
+    layout = [np.cumsum([len(cells.lo) for cells in axes]), [len(c.local) for c in axes], coefficients.shape]
+    return (
+        *map(np.concatenate, list(zip(*axes, strict=True))[:3]),
+        local,
+        np.array(layout),
+        coefficients.ravel(),
+    )
 
 
 @kernel(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -50,6 +70,7 @@ def _add_block(
     hi: np.ndarray,
     first: np.ndarray,
     local: np.ndarray,
+    at_nodes: np.ndarray,
     layout: np.ndarray,
     coefficients: np.ndarray,
     x: np.ndarray,
@@ -59,31 +80,49 @@ def _add_block(
     out: np.ndarray,
 ) -> None:
     """``layout`` has a column for each axis: where its cells end, its functions on one cell, and all its functions."""
-    d, m = x.shape[1], math.exp(-elapsed)
+    d, m, fall = x.shape[1], math.exp(-elapsed), -math.expm1(-elapsed)
     sigma = math.sqrt(-math.expm1(-2 * elapsed))
-    integrals = np.empty(
-        (d, 2, layout[2].max())
-    )  # of each function against the kernel, and against z times it
-    moments = np.empty((2, local.shape[2]))
+    most = 0
+    for a in range(d):
+        most = max(most, layout[2, a])
+    integrals = np.empty((d, 2, most))  # of each function against the kernel, and against z times it
+    terms = np.empty((2, max(local.shape[2], len(nodes))))
     begin, end, index = np.empty(d, np.int64), np.empty(d, np.int64), np.empty(d, np.int64)
     for i in range(len(x)):
         empty = False
         for a in range(d):
             start, stop = layout[0, a - 1] if a else 0, layout[0, a]
-            left = start + np.searchsorted(hi[start:stop], (x[i, a] - _REACH * sigma) / m)
-            right = start + np.searchsorted(lo[start:stop], (x[i, a] + _REACH * sigma) / m)
+            left = _first_past(hi, start, stop, (x[i, a] - _REACH * sigma) / m)
+            right = _first_past(lo, start, stop, (x[i, a] + _REACH * sigma) / m)
             if left >= right:
                 empty = True
                 break
             begin[a] = index[a] = first[left]
             end[a] = first[right - 1] + layout[1, a]
-            integrals[a, :, begin[a] : end[a]] = 0.0
+            for k in range(begin[a], end[a]):
+                integrals[a, 0, k] = integrals[a, 1, k] = 0.0
             for cell in range(left, right):
-                _legendre_moments(lo[cell], hi[cell], x[i, a], elapsed, nodes, weights, moments)
+                width = m * (hi[cell] - lo[cell]) / sigma
+                whole = width <= _PANEL
+                if whole:  # one rule covers the cell, so the functions' values at its nodes are known
+                    z_lo = residual(x[i, a], lo[cell], m, fall) / sigma
+                    factor = (hi[cell] - lo[cell]) / (2 * sigma * math.sqrt(2 * math.pi))
+                    for node in range(len(nodes)):
+                        z = z_lo + width * (1 + nodes[node]) / 2
+                        terms[0, node] = factor * math.exp(-z * z / 2)
+                        terms[1, node] = z * terms[0, node]
+                else:
+                    _legendre_moments(
+                        lo[cell], hi[cell], x[i, a], elapsed, nodes, weights, local.shape[2], terms
+                    )
+                table = at_nodes if whole else local
                 for function in range(layout[1, a]):
-                    for n in range(local.shape[2]):
-                        integrals[a, 0, first[cell] + function] += local[a, function, n] * moments[0, n]
-                        integrals[a, 1, first[cell] + function] += local[a, function, n] * moments[1, n]
+                    plain = sloped = 0.0
+                    for n in range(table.shape[2]):
+                        plain += table[a, function, n] * terms[0, n]
+                        sloped += table[a, function, n] * terms[1, n]
+                    integrals[a, 0, first[cell] + function] += plain
+                    integrals[a, 1, first[cell] + function] += sloped
         while not empty:  # over the window's rows along the last axis
             row, plain, sloped = 0, 0.0, 0.0
             for a in range(d - 1):
@@ -112,19 +151,19 @@ def _legendre_moments(
     elapsed: float,
     nodes: np.ndarray,
     weights: np.ndarray,
+    order: int,
     moments: np.ndarray,
 ) -> None:
+    """Over the part of a wide cell that lies inside the window."""
     m, fall = math.exp(-elapsed), -math.expm1(-elapsed)
     sigma = math.sqrt(fall * (1 + m))
     z_lo, z_hi = residual(x, lo, m, fall) / sigma, residual(x, hi, m, fall) / sigma
     width = m * (hi - lo) / sigma
-    start, span = 0.0, 1.0  # the part of the cell inside the window
-    if width > _PANEL:
-        start = max(0.0, (-_REACH - z_lo) / width)
-        z_lo = max(z_lo, -_REACH)
-        span = max(0.0, min(z_hi, _REACH) - z_lo) / width
+    start, z_lo = max(0.0, (-_REACH - z_lo) / width), max(z_lo, -_REACH)
+    span = max(0.0, min(z_hi, _REACH) - z_lo) / width
     panels = 1 + int(span * width / _PANEL)
-    moments[:] = 0.0
+    for n in range(order):
+        moments[0, n] = moments[1, n] = 0.0
     for panel in range(panels):
         for node in range(len(nodes)):
             along = span * (panel + (1 + nodes[node]) / 2) / panels
@@ -137,7 +176,16 @@ def _legendre_moments(
                 / (2 * panels * sigma * math.sqrt(2 * math.pi))
                 * math.exp(-z * z / 2)
             )
-            for n in range(moments.shape[1]):
+            for n in range(order):
                 moments[0, n] += current
                 moments[1, n] += z * current
                 previous, current = current, ((2 * n + 1) * xi * current - n * previous) * (1 / (n + 1))
+
+
+@kernel(_nrt=False)
+def _first_past(edges: np.ndarray, start: int, stop: int, value: float) -> int:
+    """`np.searchsorted` on a range, which compiles far sooner."""
+    while start < stop:
+        middle = (start + stop) // 2
+        start, stop = (middle + 1, stop) if edges[middle] < value else (start, middle)
+    return start

@@ -1,5 +1,6 @@
 """Tensor-product piecewise polynomials, as which the quadrature sees a spline or a user's function."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -28,22 +29,29 @@ class Cells(NamedTuple):
         return cls(lo, hi, order * np.arange(len(lo)), np.eye(order))
 
 
-class Block(NamedTuple):
+class Block:
     """The sum of ``coefficients[i1, ..., id]`` times function i_a of each axis."""
 
-    axes: Sequence[Cells]
-    coefficients: np.ndarray
+    def __init__(self, axes: Sequence[Cells], coefficients: np.ndarray) -> None:
+        self.axes, self.coefficients = axes, np.ascontiguousarray(coefficients)
+        self._coarse: dict[float, Block] = {}  # only the latest, as times come in order
 
     def coarsened(self, width: float) -> "Block":
-        """A smaller block with the same moments on panels of at most this width, where there is one."""
-        width, axes, coefficients = 2.0 ** np.floor(np.log2(min(width, 1))), [], self.coefficients
+        """A cheaper block with the same moments on panels of at most this width, where there is one."""
+        width = 2.0 ** math.floor(math.log2(min(width, 1)))
+        coarse = self._coarse.get(width) or self._projected(width)
+        self._coarse = {width: coarse}
+        return coarse
+
+    def _projected(self, width: float) -> "Block":
+        axes, coefficients = [], self.coefficients
         for cells in self.axes:
             widths = np.maximum(cells.hi - cells.lo, width)
             lo, at, panel = np.unique(
                 np.floor(cells.lo / widths) * widths, return_index=True, return_inverse=True
             )
             rows = coefficients.reshape(len(coefficients), -1)
-            if len(lo) * _COARSE_ORDER < len(rows):
+            if len(lo) * _COARSE_ORDER < len(rows) or (len(self.axes) == 1 and 2 * len(lo) < len(cells.lo)):
                 coarse = Cells.plain(lo, lo + widths[at], _COARSE_ORDER)
                 cells, rows = coarse, _projection(cells, coarse, panel) @ rows
             axes.append(cells)

@@ -9,7 +9,6 @@ from .. import reference
 from ..diffusion.density import Density, SubspaceDensity, spline_of
 from ..diffusion.schedule import Schedule
 from ..diffusion.vectorise import to_numpy
-from ..engine.threads import for_chunks, thread_count
 
 TAIL = 7.0  # deviations past the support that the nodes cover; the mass beyond is 1e-12
 
@@ -30,6 +29,7 @@ class Truth:
         self.spline, self.unresolved = spline, 0.0
         self.A = density.A if isinstance(density, SubspaceDensity) else np.eye(spline.d)
         self._beta = to_numpy(schedule.expression, ["t"])
+        self._scales: dict[float, tuple[float, float]] = {}
         if not target:
             self._blocks = [
                 reference.spline_block(spline.degree, *box, *terms) for box, *terms in spline.patches
@@ -42,20 +42,14 @@ class Truth:
 
     def scales(self, t: float) -> tuple[float, float]:
         """m_t and sigma_t."""
-        m, sigma = (
-            float(f(self._beta, np.array([t])).value[0])
-            for f in (reference.mean_scale, reference.noise_scale)
-        )
-        return m, sigma
+        if t not in self._scales:
+            m, sigma = (f(self._beta, [t]).value[0] for f in (reference.mean_scale, reference.noise_scale))
+            self._scales[t] = float(m), float(sigma)
+        return self._scales[t]
 
     def at(self, x: np.ndarray, t: float) -> Values:
         along, sigma = x @ self.A, self.scales(t)[1]
-        value, error = np.empty((2, len(x), 1 + self.spline.d))
-
-        def work(part: slice) -> None:
-            value[part], error[part] = reference.diffused_density(self._blocks, along[part], t, self._beta)
-
-        for_chunks(work, len(x), max(256, -(-len(x) // thread_count())))
+        value, error = reference.diffused_density(self._blocks, along, t, self._beta)
         p = np.maximum(value[:, :1], 0)
         score = np.divide(value[:, 1:], sigma * p, out=np.zeros_like(along), where=p > 1e-300) @ self.A.T
         return Values(p[:, 0], score - (x - along @ self.A.T) / sigma**2, float(error.max(initial=0)))
