@@ -112,7 +112,7 @@ if __name__ == "__main__":
     diffused_bspline()
     print(
         "| Network | S | W | Precision | 100,000 points | Best peer | Gain | One point | Gain | Second core "
-"| Of the limit |"
+        "| Of the limit |"
     )
     print("|---" * 11 + "|")
     for name, build in NETWORKS.items():

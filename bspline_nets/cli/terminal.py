@@ -17,6 +17,9 @@ def refusing_bad_input() -> Iterator[None]:
     except (ValueError, OSError, ModuleNotFoundError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(BAD_INPUT) from None
+    except MemoryError:
+        typer.echo("Error: out of memory; ask for a larger eps, or for fewer terms or points", err=True)
+        raise typer.Exit(BAD_INPUT) from None
 
 
 @contextmanager

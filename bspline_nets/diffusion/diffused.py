@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .moments import WORK_ROWS, cell_moments, cell_values
 from .spline import Patch, bernstein_pieces
 
@@ -88,7 +88,7 @@ def evaluate(terms: Terms, x: np.ndarray, integral: np.ndarray, log_p: np.ndarra
             score[i, a] = sums[1 + a] / (sums[0] * (sigma or 1.0))
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def _sum_window(
     terms: Terms,
     x: np.ndarray,
@@ -144,12 +144,12 @@ def _sum_window(
     return lowest
 
 
-@kernel(forceinline=True)
+@subroutine(forceinline=True)
 def _descent(rungs: float) -> float:
     return 1.0 if rungs == 0 else (math.exp(-_STEP * rungs) if rungs < 15 else 0.0)
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _seek(rows: np.ndarray, window: np.ndarray, lo: int, hi: int) -> int:
     """The first of the sorted rows that is not before ``window[2]``."""
     if rows.shape[1] == 1:  # then each factor is one term
@@ -162,7 +162,7 @@ def _seek(rows: np.ndarray, window: np.ndarray, lo: int, hi: int) -> int:
     return lo
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _first_at_least(values: np.ndarray, target: int, lo: int, hi: int) -> int:
     """For strictly increasing integers; consecutive ones are found without a search."""
     lo, hi = max(lo, min(hi, hi - 1 - (values[hi - 1] - target))), min(hi, max(lo, lo + target - values[lo]))
@@ -172,7 +172,7 @@ def _first_at_least(values: np.ndarray, target: int, lo: int, hi: int) -> int:
     return lo
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def _fill_axis(
     terms: Terms,
     patch: int,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..compilation import kernel
+from ..compilation import subroutine
 
 WORK_ROWS = 4
 _SERIES_BELOW = 3.0  # the exponent's change across the cell
@@ -16,7 +16,7 @@ _NEGLIGIBLE_ABOVE = 70.0
 _BACKWARDS_ABOVE = 1.5  # the forward recurrence for the tail moments loses a factor exp(2 u sqrt(n))
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def _tail_moments(u: float, w: float, count: int, work: np.ndarray, row: int) -> None:
     """The integrals of ``xi**n exp(-u w xi - (w xi)**2 / 2)`` over xi > 0: repeated integrals of erfc."""
     if u < _BACKWARDS_ABOVE:
@@ -38,7 +38,7 @@ def _tail_moments(u: float, w: float, count: int, work: np.ndarray, row: int) ->
         scale *= (n + 1) * inverse
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def _power_moments(u: float, w: float, count: int, work: np.ndarray) -> None:
     """The same integrals over 0 < xi < 1, into ``work[0]``."""
     slope, curvature = u * w, w * w
@@ -62,7 +62,7 @@ def _power_moments(u: float, w: float, count: int, work: np.ndarray) -> None:
                 work[1, k] += work[1, k + 1]
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def _one_side(u: float, w: float, degree: int, work: np.ndarray) -> None:
     """Bernstein moments of a piece whose near end is at z = u >= 0, into ``work[2]``; times z into ``work[3]``."""
     _power_moments(u, w, degree + 2, work)
@@ -76,7 +76,7 @@ def _one_side(u: float, w: float, degree: int, work: np.ndarray) -> None:
         binomial = binomial * i / (j + 1)
 
 
-@kernel(_nrt=False, error_model="numpy", forceinline=True)
+@subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def cell_moments(z0: float, z1: float, w: float, degree: int, work: np.ndarray, out: np.ndarray) -> float:
     """Fill ``out[0]`` with the moments and ``out[1]`` with those of z times each; return the nearest z^2 / 2."""
     inside = z0 < 0 < z1
@@ -103,7 +103,7 @@ def cell_moments(z0: float, z1: float, w: float, degree: int, work: np.ndarray, 
     return 0.0 if inside else min(z0 * z0, z1 * z1) / 2
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def cell_values(xi: float, slope: float, degree: int, out: np.ndarray) -> None:
     """The limit without noise: the Bernstein polynomials at xi, and ``slope`` times their derivatives."""
     out[0, 0], out[1, 0] = 1.0, 0.0

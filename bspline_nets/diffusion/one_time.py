@@ -21,9 +21,9 @@ _WORTH_IT = 2 * len(_NODES)  # points in an interval
 SMALLEST_SIGMA = 1e-7
 
 
-def interpolated(exact: Exact, x: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+def interpolated(exact: Exact, x: np.ndarray, sigma: float, parts: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """What ``exact(x)`` returns, log p and the score, for x of shape (n, 1)."""
-    width = 2.0 ** round(math.log2(sigma))
+    width = 2.0 ** round(math.log2(sigma)) / parts
     half_count = min(math.ceil((1 + 8 * sigma) / width), 4 * len(x))
     interval, counts = _locate(x, width, half_count)
     busy = np.flatnonzero(counts[:-1] >= _WORTH_IT)
@@ -44,7 +44,8 @@ def interpolated(exact: Exact, x: np.ndarray, sigma: float) -> tuple[np.ndarray,
         2**16,
     )
     rest = np.flatnonzero(rows < 0)
-    log_p[rest], score[rest] = exact(x[rest])
+    again = parts == 1 and counts[busy[~settled]].sum() > 8 * _WORTH_IT  # as in the tails, where p_t is steep
+    log_p[rest], score[rest] = interpolated(exact, x[rest], sigma, 4) if again else exact(x[rest])
     return log_p, score
 
 

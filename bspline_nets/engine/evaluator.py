@@ -82,7 +82,10 @@ class Evaluator:
         if radius <= self._float64_radius:
             return "float64"
         if radius not in self._precisions:
-            needed = self._bound.floating(radius) + self._spare_bits
+            least, seen = self._radii[0], self._precisions.copy().values()
+            # The bound grows with the radius, so where even the least needs fixed point, no other is analysed.
+            hopeless = radius > least and int in map(type, seen) and isinstance(self._precision(least), int)
+            needed = math.inf if hopeless else self._bound.floating(radius) + self._spare_bits
             chosen = next((name for name, bits in _FLOATS.items() if needed <= bits), None)
             if chosen == "float64":
                 self._float64_radius = radius

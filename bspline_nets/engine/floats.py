@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .lanes import MEDIUM, NARROW, WIDE, fma, if_greater, load, splat, store
 from .neurons import ONE
 from .program import Program
@@ -45,7 +45,7 @@ class FloatMachine:
         _run(*self._arrays, x, y)
 
 
-@njit(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _add_term(total: Any, code: np.ndarray, high: np.ndarray, slots: np.ndarray, e: int, width: Any) -> Any:
     at = np.uint64(e)  # unsigned indices skip the check for wraparound
     return fma(splat(high[at], width), load(slots, code[at] * len(width), width), total)
@@ -98,7 +98,7 @@ def _run_double_double(
         p = stop
 
 
-@njit(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _run_tile(
     plan: np.ndarray,
     at: int,

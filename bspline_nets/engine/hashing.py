@@ -1,17 +1,18 @@
 """Hash tables inside kernels."""
 
 import numpy as np
+from numba import njit
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 
 
-@kernel(inline="always")
+@njit(inline="always")
 def mix(state: int, word: int) -> int:
     state = (state ^ word) * 0x2545F4914F6CDD1D
     return state ^ (state >> 29)
 
 
-@kernel()
+@subroutine()
 def empty_table(entries: int) -> np.ndarray:
     """An open-addressing table, at most half full; its length is a power of two."""
     size = 4

@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numba import njit
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .floats import aligned_empty
 from .lanes import WIDE, all_zero, fma, if_equal, if_greater, load, splat, store
 from .neurons import ONE
@@ -156,7 +156,7 @@ def _length(rows: np.ndarray, row: int, at_least: int) -> int:
     return length
 
 
-@njit(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _split(total: Any) -> tuple[Any, Any]:
     """A balanced digit and its carry."""
     rounder = splat(_ROUNDER, WIDE)
@@ -164,7 +164,7 @@ def _split(total: Any) -> tuple[Any, Any]:
     return fma(carry, splat(-BASE, WIDE), total), carry
 
 
-@njit(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _add_product(
     total: Any, tape: DigitTape, e: int, column: int, slots: np.ndarray, length: np.ndarray, capacity: int
 ) -> Any:
@@ -177,7 +177,7 @@ def _add_product(
     )
 
 
-@njit(_nrt=False)
+@subroutine(_nrt=False)
 def _run_tile(
     tape: DigitTape, bias_length: np.ndarray, slots: np.ndarray, length: np.ndarray, capacity: int
 ) -> bool:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .hashing import empty_table, mix
 from .weights import Weights
 
@@ -64,12 +65,12 @@ class Neurons(NamedTuple):
         return cls(n_inputs, rows, alias[n - n_outputs :].copy(), weights)
 
 
-@kernel(inline="always")
+@njit(inline="always")
 def _same(mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray, a: int, b: int, sign: float) -> bool:
     return mantissa[a] == sign * mantissa[b] and exponent[a] == exponent[b] and tag[a] == tag[b]
 
 
-@kernel()
+@subroutine()
 def _find(
     rows: Rows,
     table: np.ndarray,
@@ -101,7 +102,7 @@ def _find(
     return at
 
 
-@kernel(inline="always")
+@njit(inline="always")
 def _is_copy(rows: Rows, mantissa: np.ndarray, exponent: np.ndarray, tag: np.ndarray, row: int) -> bool:
     e = rows.start[row]
     single = rows.start[row + 1] == e + 1 and mantissa[rows.bias[row]] == 0

@@ -8,8 +8,9 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .hashing import distinct_rows
 from .hinges import SLACK, Hinges
 from .program import Program
@@ -57,13 +58,13 @@ def _coarsen(inputs: np.ndarray) -> None:
         inputs[..., column] = np.ldexp(outwards(32 * fraction) / 32, power)
 
 
-@kernel(inline="always")
+@njit(inline="always")
 def _log_add(a: float, b: float) -> float:
     a, b = max(a, b), min(a, b)
     return a if b == -np.inf else a + math.log2(1.0 + 2.0 ** (b - a))
 
 
-@kernel()
+@subroutine()
 def _hinge_range(hinges: Hinges, begin: int, end: int, lo: float, hi: float) -> tuple[float, float]:
     """The range of a run of terms on one variable in [lo, hi]: its extremes are at the ends or at kinks."""
     value = slope = size = 0.0

@@ -17,6 +17,7 @@ Family = Callable[[np.ndarray], Any]
 """From parameters to an object with ``score(x, t)``, for beta = 1, and for "mle" also ``logpdf(x)``."""
 
 _T_MIN = 1e-5
+_NODES = 6  # for each decade of t; any positive rule gives a consistent estimator
 _STEP = 1e-4  # of the finite differences
 
 
@@ -70,7 +71,9 @@ def _losses(member: Any, x: np.ndarray, method: Method, t_max: float) -> np.ndar
     if method == "mle":
         return -member.logpdf(x)
     if method == "ddpm":
-        return matching_integral(Score.of(member.score, None, _T_MIN, real("t_max", t_max, _T_MIN)), x)
+        return matching_integral(
+            Score.of(member.score, None, _T_MIN, real("t_max", t_max, _T_MIN)), x, _NODES
+        )
     if method != "ism":
         raise ValueError(f'method must be "ddpm", "mle" or "ism", but it is {method!r}')
     steps = 1e-3 * np.eye(x.shape[1])

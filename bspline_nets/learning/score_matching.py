@@ -15,7 +15,6 @@ from ..reference import Estimate
 from ..scores import Score, ScoreLike
 
 _POINTS_AT_ONCE = 2**18
-_NODES_PER_PANEL = 12
 
 
 @cache
@@ -44,11 +43,11 @@ def matching_terms(score: Score, x: np.ndarray, t: float) -> np.ndarray:
     return np.concatenate(terms)
 
 
-def matching_integral(score: Score, x: np.ndarray) -> np.ndarray:
+def matching_integral(score: Score, x: np.ndarray, nodes: int) -> np.ndarray:
     """The integral of beta_t SM_t over the score's times, at each point."""
     ends = score.time_range()
     first, last = score.schedule.integral(ends)
-    levels, weights = log_time_rule(first, last, _NODES_PER_PANEL)  # in which beta drops out
+    levels, weights = log_time_rule(first, last, nodes)  # in which beta drops out
     times = np.clip([*map(score.schedule.time_at, levels)], *ends)
     return weights @ np.array([matching_terms(score, x, t) for t in times])
 
@@ -77,7 +76,7 @@ def log_likelihood(
     first, last = given.schedule.integral([t_min, t_max])
     entropy = math.log(2 * math.pi * math.e * -math.expm1(-2 * last)) / 2
     constant = points.shape[1] * (entropy + last - first)  # the slides omit the time
-    return -matching_integral(given, points) - constant - (given.frame.log_volume if given.frame else 0)
+    return -matching_integral(given, points, 12) - constant - (given.frame.log_volume if given.frame else 0)
 
 
 def score_matching_loss(

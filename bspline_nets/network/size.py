@@ -5,10 +5,12 @@ from collections import defaultdict
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..costs import scientific
+from ..costs import limits, scientific
 from .graph import Leaf, Node, Serial, topological_order
 from .layer import LARGEST_FLOAT
 from .sharing import building
+
+_BYTES_PER_DEPTH = 400
 
 
 class Size(NamedTuple):
@@ -52,12 +54,15 @@ def hidden_widths(root: Node) -> dict[int, int]:
 
     Copies of a node start at few distinct depths, so their counts are pushed down the graph by depth.
     """
+    order = topological_order(root)
+    if limits.memory < _BYTES_PER_DEPTH * root.L:
+        limits.check_memory(_BYTES_PER_DEPTH * _longest_chain(order), "counting W", "compose fewer copies")
     uses: defaultdict[Node, list[tuple[dict[int, int], int]]] = defaultdict(
         list
     )  # a user's starts, and the delay
     uses[root].append(({0: 1}, 0))
     change: defaultdict[int, int] = defaultdict(int)
-    for node in reversed(topological_order(root)):
+    for node in reversed(order):
         starts = _merged(uses.pop(node))
         if isinstance(node, Leaf):  # hidden layers as (first depth, how many, width)
             firsts = zip(node.runs, accumulate((run.count for run in node.runs), initial=1), strict=False)
@@ -78,6 +83,15 @@ def hidden_widths(root: Node) -> dict[int, int]:
                 change[depth + first + length] -= count * width
     depths = sorted(change)
     return dict(zip(depths, accumulate(change[depth] for depth in depths), strict=True))
+
+
+def _longest_chain(order: list[Node]) -> int:
+    """The most leaves in a row; each starts at a depth of its own."""
+    lengths: dict[Node, int] = {}
+    for node in order:
+        parts = [lengths[part] for part in node.parts]
+        lengths[node] = sum(parts) if isinstance(node, Serial) else max(parts, default=1)
+    return lengths[order[-1]]
 
 
 def _merged(uses: list[tuple[dict[int, int], int]]) -> dict[int, int]:

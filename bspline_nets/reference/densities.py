@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.polynomial import legendre
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from ..threads import for_chunks, thread_count
 from .estimate import Estimate
 from .piecewise import Block
@@ -143,7 +143,7 @@ def _add_block(
                     break
 
 
-@kernel(nogil=True, error_model="numpy")
+@subroutine(error_model="numpy")
 def _legendre_moments(
     lo: float,
     hi: float,
@@ -182,7 +182,7 @@ def _legendre_moments(
                 previous, current = current, ((2 * n + 1) * xi * current - n * previous) * (1 / (n + 1))
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _first_past(edges: np.ndarray, start: int, stop: int, value: float) -> int:
     """`np.searchsorted` on a range, which compiles far sooner."""
     while start < stop:

@@ -9,7 +9,7 @@ from numba import float64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 from .estimate import EPSILON, Array, Estimate
 from .scales import gauss_rule
 
@@ -63,7 +63,7 @@ def _fma(_typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     return float64(float64, float64, float64), lambda _context, builder, _signature, args: builder.fma(*args)
 
 
-@kernel(nogil=True, error_model="numpy")
+@subroutine(error_model="numpy")
 def residual(x: float, y: float, m: float, one_minus_m: float) -> float:
     """``m y - x``. For m near 1, rounding m itself would shift this by many ulps of sigma."""
     if math.isinf(y):
@@ -138,7 +138,7 @@ def _integrate(
             )
 
 
-@kernel(nogil=True, error_model="numpy")
+@subroutine(error_model="numpy")
 def _add_window(
     coefficients: Array,
     u_middle: float,
@@ -171,7 +171,7 @@ def _add_window(
                 magnitude[q] += abs(on_right) * right_size + abs(on_left) * left_size
 
 
-@kernel(nogil=True, error_model="numpy")
+@subroutine(error_model="numpy")
 def _integrand(coefficients: Array, u: float, z: float) -> tuple[float, float]:
     """``polynomial(u) exp(-z^2 / 2)``, and its rounding error in ulps of 1."""
     polynomial = size = 0.0

@@ -33,8 +33,9 @@ _BUILDERS: dict[str, Callable[[Parameters], Network]] = {
     "diffused_bspline": lambda p: compact.diffused_bspline(
         p.k, p.j, p.l, p.C, p.eps, p.t_min, p.t_max, p.beta
     ),
-    "score": lambda p: compact.score(density_of(p), p.eps, p.t_min, p.t_max, p.beta),
-    "integral": lambda p: compact.score(density_of(p), p.eps, p.t_min, p.t_max, p.beta),
+    **dict.fromkeys(
+        ["score", "integral"], lambda p: compact.score(density_of(p), p.eps, p.t_min, p.t_max, p.beta)
+    ),
     "subspace": lambda p: compact.score(score_claims.on_subspace(p), p.eps, p.t_min, p.t_max, p.beta),
 }
 _SCORE = {"N": 64, "l": 3, "eps": 1e-3, "t_min": 1e-6, "t_max": 10.0}

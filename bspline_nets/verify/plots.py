@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import LogNorm, Normalize, to_rgba_array
 
 from ..diffusion.density import Density
 from ..diffusion.spline import grid_points
@@ -112,7 +112,7 @@ def sparsity(ax: Axes, network: Network) -> None:
         x,
         y,
         float(np.clip(25_000 / len(x), 0.3, 20)),
-        np.where(sign > 0, "C0", "C3"),
+        to_rgba_array(["C3", "C0"])[(sign > 0).astype(int)],
         linewidths=0,
         rasterized=True,
     )

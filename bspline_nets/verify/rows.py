@@ -76,10 +76,13 @@ def run(
     ['pass', 'pass']
     """
     claims, jobs = select(lemmas, parameters, construction), list[Callable[[], Row]]()
+    built: dict[tuple, Network | None] = {}
     for claim in claims:
         for case in claim.parameters(**parameters):  # all are built first, so that bad input shows at once
             try:
-                network, stated = claim.build(Parameters(**case)), claim.check(Parameters(**case))
+                key = claim.build, repr(case)  # side promises share their network, and its plan
+                network = built[key] = built.get(key) or claim.build(Parameters(**case))
+                stated = claim.check(Parameters(**case))
                 jobs.append(partial(_labelled, claim, case, network, stated, points, seed, prove))
             except ValueError as error:
                 # The paper's networks have no limit on eps, so a compact one's must not stop their rows.

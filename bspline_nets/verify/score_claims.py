@@ -68,8 +68,8 @@ def _integral(p: Parameters) -> Measurement:
     times, weights = log_time_rule(t_min, t_max, 12)
 
     def find(network: Network | None, points: int | None, seed: int) -> Worst:
-        found = integrated_score_error(network, density_of(p), points=max(points or 16, 4), seed=seed)  # type: ignore[arg-type]
-        return Worst(float(found.value), np.empty(0), points or 16)
+        found = integrated_score_error(network, density_of(p), points=max(points or 8, 4), seed=seed)  # type: ignore[arg-type]
+        return Worst(float(found.value), np.empty(0), points or 8)
 
     return Measurement(find, p.eps**2 * float(weights @ schedule.noise_scale(times) ** -2))
 

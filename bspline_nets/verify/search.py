@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compilation import kernel
+from ..compilation import kernel, subroutine
 
 _ROUNDS = 6
 _KEPT = 8
@@ -69,7 +69,7 @@ def _finite_or_infinite(errors: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(errors), np.inf, errors)
 
 
-@kernel()
+@subroutine()
 def _shifted(x: float, fraction: float, lo: float, hi: float, scale: float) -> float:
     """Move by a fraction of the axis, in the coordinate where the points are even."""
     span = np.arcsinh(hi / scale) - np.arcsinh(lo / scale)
