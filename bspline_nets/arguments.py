@@ -23,7 +23,7 @@ def real(name: str, value: Any, above: float = -math.inf, below: float = math.in
     """A finite number strictly between the limits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number, but it is {value!r}")
-    if not above < float(value) < below:
+    if not above < value < below or (isinstance(value, int) and value.bit_length() > 1023):
         wanted = "be finite" if (above, below) == (-math.inf, math.inf) else f"lie in ({above:g}, {below:g})"
         raise ValueError(f"{name} must {wanted}, but it is {value}")
     return float(value)
@@ -72,6 +72,8 @@ def time_array(t: Any, n: int) -> np.ndarray:
 def real_array(name: str, values: Any) -> np.ndarray:
     """A C-contiguous float64 array, without a silent loss of imaginary parts."""
     try:
+        if np.ma.is_masked(values):
+            raise ValueError("it has masked entries; fill or remove them")
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it has dtype {array.dtype}")

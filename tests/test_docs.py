@@ -15,7 +15,9 @@ from bspline_nets.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
-NOT_CHECKS = re.compile(r"benchmark.*|kernel_estimates\.py|gallery\.py|peers\.py|timing\.py")
+NOT_CHECKS = re.compile(
+    r"benchmark.*|refusals\.py|wide_sweep\.py|kernel_estimates\.py|gallery\.py|peers\.py|timing\.py"
+)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

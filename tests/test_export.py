@@ -129,3 +129,12 @@ def test_a_missing_extra_or_unknown_suffix_exits_with_2(tmp_path, monkeypatch):
     for name, message in (("a.onnx", 'pip install ".[onnx]"'), ("a.h5", "end the name in")):
         result = command("export", tmp_path / "a.npz", tmp_path / name)
         assert result.exit_code == 2 and message in result.stderr
+
+
+def test_a_state_dict_with_an_index_out_of_range_is_refused():
+    from bspline_nets.network.to_torch import SparseNetwork
+
+    state = bn.to_torch(bn.identity(1, 2)).state_dict()
+    state["layers.0.weight"]._indices()[1, 0] = 10**6
+    with pytest.raises(ValueError, match="damaged"):
+        SparseNetwork.from_state_dict(state)

@@ -100,6 +100,14 @@ def text(value):
         ("layers", {"indices": lambda a: a - 1}),
         ("layers", {"indices": lambda a: a + 0.5}),
         ("layers", {"indptr": lambda a: a[::-1]}),
+        (
+            "layers",
+            {
+                "indptr": lambda a: np.append(a[:-1] * 10**6, 0),
+                "data": lambda a: a[:0],
+                "indices": lambda a: a[:0],
+            },
+        ),
         ("layers", {"shapes": lambda a: a * 10**12}),
         ("layers", {"shapes": lambda a: a + np.array([0, 1])}),
         ("layers", {"data": lambda a: a * np.nan}),

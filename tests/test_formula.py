@@ -106,6 +106,7 @@ def test_to_numpy_checks_its_variables():
         ("((2*t)^1000)^1000", "too large"),
         ("exp(1e9*log(9))", "too large"),
         ("exp(exp(exp(exp(9))))", "too large"),
+        ("atan(tan(1e308))", "write its value"),
         ("12^0.623456789", "fraction"),
         ("t+" * 5000 + "t", "shorten"),
         ("(" * 500 + "t" + ")" * 500, "nested"),

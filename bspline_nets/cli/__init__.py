@@ -1,6 +1,8 @@
 """The `bspline-nets` command. It parses, calls and prints; the work is imported only once a command runs."""
 
 import gc
+import signal
+import sys
 
 import typer
 
@@ -30,6 +32,9 @@ for command in (
 def main() -> None:
     # Importing and unloading numba and SymPy is mostly the collector scanning objects that never die.
     gc.set_threshold(200_000)
+    signal.signal(
+        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
+    )  # so that partial files are removed
     try:
         app(prog_name="bspline-nets")
     finally:

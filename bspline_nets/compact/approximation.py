@@ -14,6 +14,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from ..arguments import interval_ends, real, real_array
+from ..costs import TooCostly
 from .arithmetic import ROUNDING, dot, levels
 from .builder import Expression, TooFine
 from .piecewise_linear import table
@@ -91,6 +92,7 @@ class _Fitter:
             while (errors := self._errors(knots, degree)).max() > 1:
                 middles = (knots[:-1] + np.diff(knots) / 2)[errors > 1]
                 if len(knots) > 2 * most + 2 or np.isin(middles, knots).any():
+                    self._refuse_oscillation(knots, errors)
                     return best
                 knots = np.union1d(knots, middles)
             if best is None or len(knots) < len(best):
@@ -98,6 +100,12 @@ class _Fitter:
             need = np.append(0, np.cumsum(np.maximum(errors, 1e-6) ** (1 / (degree + 1))))
             knots = np.interp(np.linspace(0, need[-1], math.ceil(margin * need[-1]) + 1), need, knots)
         return best
+
+    def _refuse_oscillation(self, knots: np.ndarray, errors: np.ndarray) -> None:
+        """If most of this many pieces miss f altogether, no other degree and no larger eps would help."""
+        missed = np.median(errors) * self._tolerance(self._samples).min()
+        if len(knots) > 2 * _MOST_PIECES and missed > 0.1 * np.ptp(self._sample_values, axis=0).max() > 0:
+            raise TooCostly(f"f varies too fast for {_MOST_PIECES:,} pieces; choose a shorter interval")
 
     def plan(self, knots: np.ndarray, degree: int, strict: bool) -> _Plan | None:
         direction = (-1.0) ** np.arange(len(knots) - 1)[:, None]  # of X on each piece

@@ -124,4 +124,6 @@ def _schedule(sizes: np.ndarray, source: np.ndarray, reader: np.ndarray) -> np.n
     bounds[0], bounds[n] = 0, 1
     constraints = sparse.csr_array((signs, (rows, unknowns)), (2 * m, 2 * n))
     solution = linprog(cost, constraints, np.repeat([-1, 0], m), bounds=bounds, method="highs-ds")
+    if not solution.success:
+        raise RuntimeError(f"assigning layers failed: {solution.message}")
     return np.rint(solution.x[:n]).astype(int)

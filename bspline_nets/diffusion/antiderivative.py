@@ -13,6 +13,7 @@ from .series import LEAST_BITS, Singular, taylor_balls, working_precision
 _TERMS = 20
 _TOLERANCE = 2.0**-56
 _MAX_PIECES = 50_000
+_TRIAL = 100
 _BLOCK = 8192  # times evaluated together, so that Horner's rule stays in cache
 
 
@@ -63,7 +64,7 @@ class Antiderivative:
         """Add pieces until they reach the time ``t`` or the integral passes ``level``."""
         with working_precision(LEAST_BITS):  # also keeps other threads out
             while not self._rows or (self._knots[-1] < min(t, self._t_max) and not self._total > level):
-                if len(self._rows) == _MAX_PIECES:
+                if len(self._rows) == _MAX_PIECES or self._hopeless(min(t, self._t_max), level):
                     raise ValueError(
                         f"beta varies too fast to integrate past t = {self._knots[-1]:.6g}; use earlier times"
                     )
@@ -71,6 +72,15 @@ class Antiderivative:
             if len(self._table.knots) < len(self._knots):
                 self._table = _Table(np.array(self._knots), np.array(self._rows).T.copy())
             return self._table
+
+    def _hopeless(self, t: float, level: float) -> bool:
+        """Whether the pieces have stopped widening, at a pace that would take a thousand times the limit."""
+        if len(self._rows) < 3 * _TRIAL:
+            return False
+        before, start, now = self._knots[-2 * _TRIAL - 1 :: _TRIAL]
+        gain = float(self._total) - self._rows[-_TRIAL][0]
+        trials = min((t - now) / (now - start), (level - float(self._total)) / max(gain, 1e-300))
+        return 0.5 < (now - start) / (start - before) < 2 and trials * _TRIAL > 1000 * _MAX_PIECES
 
     def _add_piece(self) -> None:
         lo = self._knots[-1]

@@ -45,9 +45,14 @@ def parse_formula(text: str, variables: Sequence[str]) -> sympy.Expr:
         raise TypeError(f"a formula is text, such as '1 + sin(t)/2', but got {type(text).__name__}")
     try:
         return _Reader(text, variables).read_all()
-    except ValueError as error:
+    except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
+        cause = (
+            error
+            if isinstance(error, ValueError)
+            else "SymPy cannot evaluate a constant in it; write its value"
+        )
         shown = text if len(text) <= 60 else text[:57] + "..."
-        raise ValueError(f"cannot read the formula {shown!r}: {error}") from None
+        raise ValueError(f"cannot read the formula {shown!r}: {cause}") from None
 
 
 class _Reader:

@@ -32,12 +32,12 @@ def reverse_steps(score: Score, steps: int | None, spacing: Spacing) -> list[Ste
     while True:
         times = _times(score, integer("steps", count, 1, 10**6), spacing)
         spans = -np.diff(score.schedule.integral(times))
-        if steps is not None or spans.max() <= _LONGEST_STEP:
+        if steps is not None or spans.max() <= _LONGEST_STEP or count > 10**5:
             break
         count *= 2
-    if spans.max() > 100:
+    if spans.max() > (_LONGEST_STEP if steps is None else 100):
         raise ValueError(
-            f"one step spans {spans.max():.3g} of beta's integral; use more steps, or a lower t_max"
+            f"one step spans {spans.max():.3g} of beta's integral; lower t_max, or use more steps"
         )
     return [*map(Step, times.tolist(), np.exp(spans), 2 * np.expm1(spans), np.sqrt(np.expm1(2 * spans)))]
 

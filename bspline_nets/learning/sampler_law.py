@@ -107,6 +107,7 @@ def _pushed(
     """
     noises = np.array([step.noise for step in plan])
     spacings = np.minimum(np.minimum(noises, np.append(noises[0], noises[:-1])) / 1.5, 0.05)
+    _nodes(-1, 1, spacings.min())  # refuses now what the last steps would
     x, divergence = _nodes(-9, 9, spacings[0]), 0.0
     masses = [density(x) * spacings[0] for density in (start, _normal, _normal)]
     for i, step in enumerate(plan):

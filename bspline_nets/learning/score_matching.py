@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..arguments import integer
+from ..costs import limits
 from ..diffusion.spline import grid_points
 from ..diffusion.times import ScheduleLike, log_time_rule
 from ..reference import Estimate
@@ -103,7 +104,8 @@ def score_matching_loss(
         return Estimate(fine, abs(fine - coarse))
     if method not in ("uniform", "log-uniform"):
         raise ValueError(f'method must be "quadrature", "uniform" or "log-uniform", but it is {method!r}')
-    draws, rng, span = integer("draws", draws, 2, 10**8), np.random.default_rng(rng), math.log(t_max / t_min)
+    draws, rng, span = integer("draws", draws, 2), np.random.default_rng(rng), math.log(t_max / t_min)
+    limits.check_memory(80 * draws * x.shape[1], f"{draws} draws", "average the losses of several calls")
     unit, z = rng.random(draws), rng.standard_normal((draws, x.shape[1]))
     t = np.minimum(
         t_min + (t_max - t_min) * unit if method == "uniform" else t_min * np.exp(span * unit), t_max

@@ -1,8 +1,9 @@
 """A function on a grid of arguments, on any executor, with its results kept as they come."""
 
 import json
+import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from contextlib import closing
 from itertools import product
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import storage
+from ..costs import limits
 from ..progress import progress
 
 FORMAT, VERSION = "bspline_nets.sweep", 1
@@ -40,10 +42,10 @@ def sweep(
     >>> sweep(lambda n, seed: {"sum": n + seed}, {"n": [10, 20], "seed": 1})
     [{'n': 10, 'seed': 1, 'sum': 11}, {'n': 20, 'seed': 1, 'sum': 21}]
     """
-    axes = [
-        values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-        for values in grid.values()
-    ]
+    axes = [*map(_values, grid.values())]
+    limits.check_memory(
+        1000 * math.prod(map(len, axes)), "this many cases", "sweep a part of the grid at a time"
+    )
     cases = [dict(zip(grid, values, strict=True)) for values in product(*axes)]
     journal = None if path is None else _Journal(Path(path), function)
     results = [journal.find(case) if journal else None for case in cases]
@@ -54,6 +56,12 @@ def sweep(
                 raise TypeError(f"the function must return a dict of results, but it returned {result!r}")
             results[i] = journal.add(cases[i], result) if journal else dict(result)
     return [case | (result or {}) for case, result in zip(cases, results, strict=True)]
+
+
+def _values(given: Any) -> Collection:
+    if isinstance(given, str) or not np.iterable(given):
+        return [given]
+    return given if isinstance(given, Collection) else list(given)
 
 
 def _finished(

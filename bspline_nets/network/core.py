@@ -182,6 +182,9 @@ def _layer(pair: Any, columns: int | None) -> Layer:
     A, b = pair
     if sparse.issparse(A):
         real_array("A", np.zeros(0, A.dtype))
+        if hasattr(A, "check_format"):  # converting trusts the indices
+            A = A.copy()
+            A.check_format()
     else:
         A = real_array("A", A)
     b = real_array("b", b).copy()
@@ -193,6 +196,4 @@ def _layer(pair: Any, columns: int | None) -> Layer:
         raise ValueError(
             f"A takes {A.shape[1]} inputs but the layer before returns {columns}; A is (outputs, inputs)"
         )
-    matrix = sparse.csr_array(A, dtype=float, copy=True)
-    matrix.check_format()
-    return Layer.from_matrix(matrix, b)
+    return Layer.from_matrix(sparse.csr_array(A, dtype=float, copy=True), b)

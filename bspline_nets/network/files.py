@@ -95,6 +95,8 @@ def _split_layers(arrays: Mapping[str, Any], exact: dict[str, Iterator[str]]) ->
     data, bias = (arrays[name].astype(float, casting="safe") for name in ("data", "bias"))
     if shapes.min() < 0 or bias.shape != (sum(shapes[:, 0].tolist()),) or data.shape != (indptr[-1],):
         raise ValueError("its arrays do not match its shapes")
+    if (np.diff(indptr) < 0).any():  # check_format skips this when the last entry is 0
+        raise ValueError("its rows do not follow each other")
     stacked = sparse.csr_array((data, indices, indptr), (len(bias), _MOST_COLUMNS))
     stacked.check_format()
     if not stacked.has_canonical_format:

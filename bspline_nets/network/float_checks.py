@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..costs import limits
+
 if TYPE_CHECKING:
     from .core import Network
 
@@ -39,6 +41,7 @@ def _distance(network: "Network", found: np.ndarray, true: np.ndarray) -> float:
 
 def _probes(network: "Network") -> np.ndarray:
     """Half of them are spread geometrically along the positive axes."""
+    limits.check_memory(10_000 * network.n_inputs, "checking its precision", "save its graph instead")
     lo, hi = np.transpose(network.about.domain or [(-1.0, 1.0)] * network.n_inputs)
     unit = np.vstack([np.random.default_rng(0).random((126, len(lo))), np.zeros_like(lo), np.ones_like(lo)])
     even = lo + (hi - lo) * unit

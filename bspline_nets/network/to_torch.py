@@ -36,18 +36,15 @@ class SparseNetwork(nn.Module):
     def from_layers(cls, layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type) -> Self:
         def tensors(A: sparse.coo_array, b: np.ndarray) -> SparseLinear:
             indices, values = torch.tensor(np.array(A.coords, np.int64)), torch.tensor(A.data.astype(dtype))
-            weight = torch.sparse_coo_tensor(indices, values, A.shape, check_invariants=True).coalesce()
-            return SparseLinear(weight, torch.tensor(b.astype(dtype)))
+            return SparseLinear(_checked(indices, values, A.shape), torch.tensor(b.astype(dtype)))
 
         return cls(tensors(A.tocoo(), b) for A, b in layers)
 
     @classmethod
     def from_state_dict(cls, state: Mapping[str, torch.Tensor]) -> Self:
-        """From ``torch.load(path)`` of an exported .pt file, which holds tensors only."""
-        return cls(
-            SparseLinear(state[f"layers.{i}.weight"], state[f"layers.{i}.bias"])
-            for i in range(len(state) // 2)
-        )
+        """From ``torch.load(path, weights_only=True)`` of an exported .pt file, which holds tensors only."""
+        pairs = [(state[f"layers.{i}.weight"], state[f"layers.{i}.bias"]) for i in range(len(state) // 2)]
+        return cls(SparseLinear(_checked(A._indices(), A._values(), A.shape), b) for A, b in pairs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if next(self.buffers()).dtype != self._dtype:
@@ -58,6 +55,14 @@ class SparseNetwork(nn.Module):
         for i, layer in enumerate(self.layers):
             h = layer(h.relu() if i else h)
         return h.T.reshape(*x.shape[:-1], h.shape[0])
+
+
+def _checked(indices: torch.Tensor, values: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    """Neither ``torch.load`` nor the kernels check a sparse tensor's indices."""
+    try:
+        return torch.sparse_coo_tensor(indices, values, shape, check_invariants=True).coalesce()
+    except RuntimeError as error:
+        raise ValueError(f"a layer's weights are damaged ({error}); export the network again") from None
 
 
 def layers_of(module: nn.Module) -> list[tuple[np.ndarray, np.ndarray]]:

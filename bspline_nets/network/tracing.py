@@ -67,7 +67,7 @@ def _check_cost(root: Node) -> set[Node]:
     """Refuse at once a graph that is plainly too large to trace; return its identities, which cost nothing."""
     passing: set[Node] = set()
     costs: dict[Node, tuple[int, int, int]] = {}  # calls, their weights, and the weights of the largest
-    planning = 0
+    planning = 50 * root.n_inputs
     for node in topological_order(root):
         if isinstance(node, Leaf):
             if node.is_identity():

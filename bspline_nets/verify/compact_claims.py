@@ -68,9 +68,13 @@ def _twin(claim: Claim) -> Claim:
     return replace(claim, construction="compact", cases=[cases[0] | finer, *cases[1:]], **changes)  # type: ignore[arg-type]
 
 
-def _formula(p: Parameters) -> Check:
+def _approximate(p: Parameters) -> Network:
     if p.f is None:
         raise ValueError("the network was built from a callable, which it does not record; use verify.check")
+    return compact.approximate(p.f, p.interval, p.eps)
+
+
+def _formula(p: Parameters) -> Check:
     return Check([Axis("x", *p.interval)], to_numpy(parse_formula(p.f, ["x"]), ["x"]), p.eps, formula=p.f)
 
 
@@ -127,7 +131,7 @@ _PARTS = (
         "parts",
         "approximate",
         "a function of one variable to eps",
-        lambda p: compact.approximate(p.f, p.interval, p.eps),
+        _approximate,
         _formula,
         [{"f": "exp(x)", "interval": [0.0, 1.0], "eps": 1e-6}],
     ),

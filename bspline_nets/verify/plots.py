@@ -126,7 +126,7 @@ def sparsity(ax: Axes, network: Network) -> None:
 
 def diffused_bspline(ax: Axes, network: Network, times: Sequence[float] | None = None) -> None:
     """Lemma B.3's E1 along the first axis at several times; other axes are at the B-spline's centre."""
-    given, ((lo, hi), *_, (t_min, t_max)) = network.about.parameters, network.about.domain
+    given, ((lo, hi), *_, (t_min, t_max)) = claims_of(network)[0][1], network.about.domain
     centre = np.clip((np.array(given["j"]) + (given["l"] + 1) / 2) / 2.0 ** np.array(given["k"]), lo, hi)
     chosen = np.geomspace(t_min, t_max, 6) if times is None else np.array(times)
     x = np.linspace(lo, hi, _points(network, 3000) // len(chosen))

@@ -108,11 +108,18 @@ def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
     claims = [claim for claim in CLAIMS if (claim.construction, claim.function) == (construction, function)]
     if function == "reciprocal":
         claims = [claim for claim in claims if claim.accepts("power") == (given.get("power") != 1)]
-    if not claims:
+    if not claims or not network.about.domain:
         raise ValueError(
             "this network records no lemma to check it against; use verify.check with your own Check"
         )
-    return [(claim, claim.parameters(**given)[0]) for claim in claims]
+    try:  # a file may record anything, and the construction is what checks its parameters
+        cases = [(claim, claim.parameters(**given)[0]) for claim in claims]
+        fresh = claims[0].build(Parameters(**cases[0][1]))
+    except TypeError as error:
+        raise ValueError(f"this network records an invalid parameter ({error}); build it again") from None
+    if fresh and (fresh.n_inputs, fresh.n_outputs) != (network.n_inputs, network.n_outputs):
+        raise ValueError("this network's shape does not match the parameters that it records; build it again")
+    return cases
 
 
 def check_network(network: Network, points: int | None = None, seed: int = 0, prove: bool = False) -> Rows:
