@@ -3,13 +3,13 @@ VENV ?= .venv
 TORCH ?= torch
 BIN := $(VENV)/bin
 
-.PHONY: install extras verify test lint benchmark
+.PHONY: install extras verify test lint docs installs oldest benchmark
 
 install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint,docs]"
 	touch $@
 
 verify: install
@@ -26,6 +26,19 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/mkdocs build
+
+installs:
+	.ci/installs wheel sdist git
+
+# The tests, with every dependency pinned to the least version that setup.cfg allows.
+oldest:
+	$(PYTHON) -m venv $(VENV)-oldest
+	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[test,benchmark]" $$(sed -n 's/^ *\([a-z0-9-]*\)>=/\1==/p' setup.cfg)
+	NUMBA_CACHE_DIR=$(VENV)-oldest/kernels $(VENV)-oldest/bin/python -m pytest --quiet --numprocesses auto
 
 benchmark: extras
-	for script in verification/benchmark_*.py; do $(BIN)/python $$script || exit; done
+	$(BIN)/python verification/benchmark.py $(ARGS)

@@ -23,7 +23,7 @@ def real(name: str, value: Any, above: float = -math.inf, below: float = math.in
     """A finite number strictly between the limits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number, but it is {value!r}")
-    if not above < value < below or (isinstance(value, int) and value.bit_length() > 1023):
+    if (isinstance(value, int) and value.bit_length() > 1023) or not above < float(value) < below:
         wanted = "be finite" if (above, below) == (-math.inf, math.inf) else f"lie in ({above:g}, {below:g})"
         raise ValueError(f"{name} must {wanted}, but it is {value}")
     return float(value)

@@ -78,3 +78,10 @@ def test_every_estimator_of_a_normal_is_its_moments(method):
     z, weights = np.polynomial.hermite_e.hermegauss(8)
     covariance = bn.asymptotic_covariance(family, [1, 0.25], 1 + z / 2, method, 8, weights)
     np.testing.assert_allclose(covariance, np.diag([0.25, 2 * 0.25**2]), atol=1e-3)
+
+
+def test_the_identity_holds_between_narrow_and_distant_modes():
+    mixture = bn.GaussianMixture([1, 2], [[-1, 0.3], [1.2, -0.4]], 1e-3)
+    np.testing.assert_allclose(
+        bn.log_likelihood(mixture, mixture.means), mixture.logpdf(mixture.means), atol=1e-7, rtol=0
+    )

@@ -159,8 +159,12 @@ def exact_scores(rng) -> float:
 
 def likelihoods(rng) -> float:
     k, d = pick(rng, 1, 2, 3), pick(rng, 1, 1, 2)
-    weights, means, variances = rng.dirichlet(np.ones(k)), rng.uniform(-2, 2, (k, d)), rng.uniform(0.05, 2, k)
-    x = means[rng.integers(k, size=3)] + rng.normal(size=(3, d))
+    weights, means, variances = (
+        rng.dirichlet(np.ones(k)),
+        rng.uniform(-2, 2, (k, d)),
+        10 ** rng.uniform(-4, 0.3, k),
+    )
+    x = means + np.sqrt(variances)[:, None] * rng.normal(size=(k, d))
     true = sum(
         w * stats.multivariate_normal.pdf(x, m, v) for w, m, v in zip(weights, means, variances, strict=True)
     )

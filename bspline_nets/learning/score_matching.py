@@ -16,41 +16,56 @@ from ..reference import Estimate
 from ..scores import Score, ScoreLike
 
 _POINTS_AT_ONCE = 2**18
+_HALVINGS = 4, 3, 1  # of the noise's grid, at most, in one, two and three dimensions
+_SETTLED = 1e-8  # the change from a grid of twice the spacing
 
 
 @cache
-def _normal_rule(d: int) -> tuple[np.ndarray, np.ndarray]:
-    """Symmetric nodes and weights for N(0, I): the trapezoidal rule up to d = 3, and Sobol points past it."""
+def _normal_rule(d: int, halvings: int) -> tuple[np.ndarray, np.ndarray]:
+    """Symmetric nodes for N(0, I), and their weights in this rule and in a coarser one.
+
+    It is the trapezoidal rule up to d = 3, and Sobol points, with no coarser rule, past it.
+    """
     if d > 3:
         from scipy.stats import qmc  # slow to import
 
         half = special.ndtri(qmc.Sobol(d, rng=0).random_base2(11))
         half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T  # exact second moments
-        return np.vstack([half, -half]), np.full(2 * len(half), 1 / (2 * len(half)))
-    spacing = (0.25, 0.5, 0.6)[d - 1]
-    nodes = grid_points([spacing * np.arange(-int(7 / spacing), int(7 / spacing) + 1)] * d)
-    nodes = nodes[np.linalg.norm(nodes, axis=1) <= 7]
-    weights = np.exp(-(nodes**2).sum(axis=1) / 2)
-    return nodes, weights / weights.sum()
+        return np.vstack([half, -half]), np.full((2 * len(half), 2), 1 / (2 * len(half)))
+    spacing = (0.25 if d == 1 else 0.5) / 2**halvings
+    indices = grid_points([np.arange(-round(7 / spacing), round(7 / spacing) + 1)] * d)
+    indices = indices[np.linalg.norm(indices, axis=1) * spacing <= 7]
+    weights = np.exp(-((spacing * indices) ** 2).sum(axis=1) / 2)
+    weights = np.column_stack([weights, weights * ~(indices % 2).any(axis=1)])
+    return spacing * indices, weights / weights.sum(axis=0)
 
 
-def matching_terms(score: Score, x: np.ndarray, t: float) -> np.ndarray:
-    """SM_t at each point: the mean of ``|s|^2 - 2 <s, grad log q>`` over the noise. The slides print a plus."""
-    m, sigma = score.schedule.mean_scale(t), score.schedule.noise_scale(t)
-    (z, weights), terms = _normal_rule(x.shape[1]), []
-    for part in np.array_split(x, 1 + len(x) * len(z) // _POINTS_AT_ONCE):
-        s = score((m * part[:, None] + sigma * z).reshape(-1, x.shape[1]), t).reshape(len(part), *z.shape)
-        terms.append((s * (s + 2 * z / sigma)).sum(axis=2) @ weights)
-    return np.concatenate(terms)
+def matching_terms(score: Score, x: np.ndarray, t: float, tolerance: float = math.inf) -> np.ndarray:
+    """SM_t at each point: the mean of ``|s|^2 - 2 <s, grad log q>`` over the noise. The slides print a plus.
+
+    The grid is halved where it has not settled to the tolerance, for as long as halving helps.
+    """
+    (n, d), m, sigma = x.shape, score.schedule.mean_scale(t), score.schedule.noise_scale(t)
+    terms, changes, rows = np.empty(n), np.full(n, np.inf), np.arange(n)
+    for halvings in range(1 + _HALVINGS[min(d, 3) - 1]):
+        (z, weights), before = _normal_rule(d, halvings), changes[rows]
+        for part in np.array_split(rows, 1 + len(rows) * len(z) // _POINTS_AT_ONCE):
+            s = score((m * x[part, None] + sigma * z).reshape(-1, d), t).reshape(len(part), *z.shape)
+            terms[part], coarse = (np.einsum("nzd,nzd->nz", s, s + 2 * z / sigma) @ weights).T
+            changes[part] = np.abs(terms[part] - coarse)
+        rows = rows[(tolerance < changes[rows]) & (changes[rows] < before)]
+        if not len(rows):
+            break
+    return terms
 
 
-def matching_integral(score: Score, x: np.ndarray, nodes: int) -> np.ndarray:
+def matching_integral(score: Score, x: np.ndarray, nodes: int, tolerance: float = math.inf) -> np.ndarray:
     """The integral of beta_t SM_t over the score's times, at each point."""
     ends = score.time_range()
     first, last = score.schedule.integral(ends)
     levels, weights = log_time_rule(first, last, nodes)  # in which beta drops out
     times = np.clip([*map(score.schedule.time_at, levels)], *ends)
-    return weights @ np.array([matching_terms(score, x, t) for t in times])
+    return weights @ [matching_terms(score, x, t, tolerance / w) for t, w in zip(times, weights, strict=True)]
 
 
 def log_likelihood(
@@ -77,7 +92,12 @@ def log_likelihood(
     first, last = given.schedule.integral([t_min, t_max])
     entropy = math.log(2 * math.pi * math.e * -math.expm1(-2 * last)) / 2
     constant = points.shape[1] * (entropy + last - first)  # the slides omit the time
-    return -matching_integral(given, points, 12) - constant - (given.frame.log_volume if given.frame else 0)
+    tolerance = math.inf if given.network else _SETTLED  # a network's own error is larger
+    return (
+        -matching_integral(given, points, 16, tolerance)
+        - constant
+        - (given.frame.log_volume if given.frame else 0)
+    )
 
 
 def score_matching_loss(

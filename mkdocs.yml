@@ -1,0 +1,54 @@
+site_name: bspline_nets
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+theme:
+  name: readthedocs
+nav:
+  - Quick start: index.md
+  - Networks and notation: networks.md
+  - Building:
+      - constructions.md
+      - compact.md
+      - your-own-lemma.md
+      - densities.md
+      - scores.md
+  - Using scores:
+      - sampling.md
+      - learning.md
+      - export.md
+  - Checking:
+      - verifying.md
+      - certificates.md
+      - counts.md
+      - gallery.md
+  - The paper:
+      - lemmas.md
+      - claims.md
+      - departures.md
+      - sizes.md
+  - Reference:
+      - api.md
+      - files.md
+      - environments.md
+      - performance.md
+markdown_extensions:
+  - l2m4m  # mathematics as MathML, which needs no script
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warn_unknown_params: false
+              warn_missing_types: false
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            members_order: source
+            heading_level: 3
