@@ -9,7 +9,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint,docs]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test,lint,docs]"
 	touch $@
 
 verify: install
@@ -17,10 +17,10 @@ verify: install
 
 # PyTorch and ONNX, so that their tests are not skipped.
 extras: install
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[benchmark]"
+	$(BIN)/python -m pip install --quiet --no-compile $(TORCH) --editable ".[benchmark]"
 
 test: install
-	$(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --dist worksteal --numprocesses auto --maxprocesses 4
 
 lint: install
 	$(BIN)/ruff check .

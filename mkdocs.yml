@@ -35,7 +35,7 @@ nav:
       - environments.md
       - performance.md
 markdown_extensions:
-  - l2m4m  # mathematics as MathML, which needs no script
+  - l2m4m:LaTeX2MathMLExtension  # mathematics as MathML, which needs no script
 plugins:
   - search
   - mkdocstrings:

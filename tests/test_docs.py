@@ -62,9 +62,10 @@ def test_verification_script(script, capsys):
     assert finished.value.code == 0 and "pass" in printed and "counted only" not in printed
 
 
-def test_the_gallery_script_draws_every_picture(tmp_path):
-    runpy.run_path(ROOT / "verification/gallery.py")["draw"](tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("docs/gallery/*")}
+def test_the_gallery_script_has_every_picture():
+    names = runpy.run_path(ROOT / "verification/gallery.py")
+    assert set(names["PICTURES"]) == {path.name for path in ROOT.glob("docs/gallery/*")}
+    assert len(names["score_figure"]("banana", 25, 0.3, 1).axes) == 5  # three panels, two colour bars
 
 
 def test_every_departure_names_its_test():

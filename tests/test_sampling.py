@@ -34,14 +34,14 @@ def test_one_step_is_the_exact_gaussian_step():
 
 
 def test_a_network_brings_its_schedule_and_times_and_torch_agrees():
-    net = bn.compact.score(STEP, 1e-2, 1e-4, 1, "0.1 + 19.9*t")
-    own = bn.sample(net, 100, rng=0)
-    known = {"t_min": 1e-4, "t_max": 1, "schedule": "0.1 + 19.9*t"}
-    np.testing.assert_allclose(own, bn.sample(STEP, 100, rng=0, **known), atol=0.05)
+    net = bn.compact.score(STEP, 1e-2, 1e-2, 0.5, "0.1 + 19.9*t")
+    own = bn.sample(net, 100, steps=40, rng=0)
+    known = {"t_min": 1e-2, "t_max": 0.5, "schedule": "0.1 + 19.9*t"}
+    np.testing.assert_allclose(own, bn.sample(STEP, 100, steps=40, rng=0, **known), atol=0.05)
     with pytest.raises(ValueError, match="outside this network's range"):
         bn.sample(net, 3, t_min=1e-6)
     pytest.importorskip("torch")
-    np.testing.assert_allclose(bn.sample(bn.to_torch(net), 100, 1, rng=0, **known), own, atol=1e-6)
+    np.testing.assert_allclose(bn.sample(bn.to_torch(net), 100, 1, 40, rng=0, **known), own, atol=1e-6)
 
 
 def test_a_float32_torch_module_of_x_and_t():

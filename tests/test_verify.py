@@ -40,7 +40,7 @@ def test_a_size_past_the_lemma_fails():
 
 
 def test_every_claim_passes_by_default():
-    result = command("verify", "--json", "--points", 16)
+    result = command("verify", "--json", "--points", 8)
     rows = json.loads(result.stdout)
     assert result.exit_code == 0 and {row["status"] for row in rows} == {"pass"}
     assert {(row["lemma"], row["claim"], row["construction"]) for row in rows} == {

@@ -13,19 +13,20 @@ def score_figure(formula: str, N: int, eps: float, t_min: float):
     )
 
 
-def draw(folder: Path) -> None:
+def sizes_figure():
     by_N = count("score", "N", [16, 64, 256, 1024], density="bimodal", l=3, eps=1e-2, t_min=1e-7)
-    pictures = {
-        "gadgets": figures.of_rows(bn.verify.run("F.7", eps=0.01)),
-        "sizes": figures.of_counts(count("F.7"), by_N),
-        "network": figures.of_network(bn.compact.diffused_bspline(2, (0,), 3, 1.5, 1e-3, 1e-3, 1)),
-        "score": score_figure("1 + 2*(x > 0.3) + sin(9*x)^2", 128, 1e-3, 1e-5),
-        "score-2d": score_figure("banana", 400, 1e-2, 1e-3),
-    }
-    for name, figure in pictures.items():
-        with figures.saving(folder / f"{name}.png") as save:
-            save(figure)
+    return figures.of_counts(count("F.7"), by_N)
 
+
+PICTURES = {
+    "gadgets.png": lambda: figures.of_rows(bn.verify.run("F.7", eps=0.01)),
+    "sizes.png": sizes_figure,
+    "network.png": lambda: figures.of_network(bn.compact.diffused_bspline(2, (0,), 3, 1.5, 1e-3, 1e-3, 1)),
+    "score.png": lambda: score_figure("1 + 2*(x > 0.3) + sin(9*x)^2", 128, 1e-3, 1e-5),
+    "score-2d.png": lambda: score_figure("banana", 400, 1e-2, 1e-3),
+}
 
 if __name__ == "__main__":
-    draw(Path(__file__).parents[1] / "docs" / "gallery")
+    for name, draw in PICTURES.items():
+        with figures.saving(Path(__file__).parents[1] / "docs" / "gallery" / name) as save:
+            save(draw())

@@ -69,11 +69,16 @@ def _constant(value: float) -> Function:
 
 
 @cache
-def _rule(degree: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Chebyshev's nodes stretched to the ends, the map from values to coefficients, and where to check."""
+def _rule(degree: int) -> tuple[np.ndarray, ...]:
+    """Chebyshev's nodes stretched to the ends, the map from values to coefficients, where to check, and powers there."""
     nodes = -np.cos(np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1))
     checks = np.cos(np.pi * (np.arange(8 * degree + 1) + 0.5) / (8 * degree + 1))
-    return nodes / nodes[-1], np.linalg.inv(polynomial.polyvander(nodes / nodes[-1], degree)), checks
+    return (
+        nodes / nodes[-1],
+        np.linalg.inv(polynomial.polyvander(nodes / nodes[-1], degree)),
+        checks,
+        polynomial.polyvander(checks, degree),
+    )
 
 
 class _Fitter:
@@ -81,9 +86,8 @@ class _Fitter:
         self._f, self._tolerance, self._samples = f, tolerance, np.linspace(lo, hi, _SAMPLES)
         self.several = np.ndim(self._raw(self._samples)) == 2
         self._sample_values = self._values(self._samples)
-        self.resolvable = (
-            tolerance(self._samples) > 2.0**-50 * np.abs(self._sample_values).max(axis=1)
-        ).all()
+        self._allowed = tolerance(self._samples)
+        self.resolvable = (self._allowed > 2.0**-50 * np.abs(self._sample_values).max(axis=1)).all()
 
     def knots(self, degree: int, most: float) -> np.ndarray | None:
         """Halve the pieces that miss, then even out their errors a few times; None if they pass ``most``."""
@@ -103,7 +107,7 @@ class _Fitter:
 
     def _refuse_oscillation(self, knots: np.ndarray, errors: np.ndarray) -> None:
         """If most of this many pieces miss f altogether, no other degree and no larger eps would help."""
-        missed = np.median(errors) * self._tolerance(self._samples).min()
+        missed = np.median(errors) * self._allowed.min()
         if len(knots) > 2 * _MOST_PIECES and missed > 0.1 * np.ptp(self._sample_values, axis=0).max() > 0:
             raise TooCostly(f"f varies too fast for {_MOST_PIECES:,} pieces; choose a shorter interval")
 
@@ -142,21 +146,20 @@ class _Fitter:
 
     def _errors(self, knots: np.ndarray, degree: int) -> np.ndarray:
         """Each piece's error, as a fraction of what it may have."""
-        coefficients, checks = self._coefficients(knots, degree), _rule(degree)[2]
-        x = _on_pieces(knots, checks)
-        true = self._values(x.ravel()).reshape(*x.shape, -1)
-        errors = self._excess(polynomial.polyvander(checks, degree) @ coefficients, true, x).max(axis=1)
+        coefficients, (*_, checks, at_checks) = self._coefficients(knots, degree), _rule(degree)
+        x = _on_pieces(knots, checks).ravel()
+        misses = np.abs((at_checks @ coefficients).reshape(len(x), -1) - self._values(x)).max(axis=1)
+        errors = (misses / self._tolerance(x)).reshape(-1, len(checks)).max(axis=1)
         piece = np.searchsorted(knots[1:-1], self._samples)
-        local = 2 * (self._samples - knots[piece]) / np.diff(knots)[piece] - 1
-        fitted = np.einsum("np,npk->nk", polynomial.polyvander(local, degree), coefficients[piece])
-        np.maximum.at(errors, piece, self._excess(fitted, self._sample_values, self._samples))
-        return errors
-
-    def _excess(self, fitted: np.ndarray, true: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return np.abs(fitted - true).max(axis=-1) / (_FIT * self._tolerance(x.ravel()).reshape(x.shape))
+        local = (2 * (self._samples - knots[piece]) / np.diff(knots)[piece] - 1)[:, None]
+        fitted, *lower = coefficients.transpose(1, 0, 2)[::-1].take(piece, axis=1)
+        for term in lower:
+            fitted = fitted * local + term
+        np.maximum.at(errors, piece, np.abs(fitted - self._sample_values).max(axis=1) / self._allowed)
+        return errors / _FIT
 
     def _coefficients(self, knots: np.ndarray, degree: int) -> np.ndarray:
-        nodes, to_coefficients, _ = _rule(degree)
+        nodes, to_coefficients, *_ = _rule(degree)
         values = self._values(_on_pieces(knots, nodes).ravel()).reshape(len(knots) - 1, degree + 1, -1)
         coefficients = to_coefficients @ (
             values - values[:, :1]
@@ -173,8 +176,8 @@ class _Fitter:
         if values.ndim not in (1, 2) or len(values) != len(x):
             raise ValueError(f"f must map shape {x.shape} to the same shape, but it returned {values.shape}")
         values = values.reshape(len(x), -1)
-        bad = x[~np.isfinite(values).all(axis=1)]
-        if len(bad):
+        if not np.isfinite(values).all():
+            bad = x[~np.isfinite(values).all(axis=1)]
             raise ValueError(f"f is not finite at x = {bad[0]}; choose an interval on which it is")
         return values
 

@@ -15,8 +15,9 @@ _GRADING = 0.45  # how fast a cell may widen with its distance from a feature
 _TEMPERATURE = 8.0  # of the weights exp(-AIC / temperature)
 _ADAPTIVE_PENALTY = 2.5  # for each parameter when the knots were placed by the data; 2 otherwise
 _MOST_COEFFICIENTS = 2000, 4000, 2800
-_SHARPNESS = 1, 1.5  # powers of the knots' density; jumps gain from the second
+_SHARPNESS = (1, 1.5), (1,), (1,)  # powers of the knots' density; jumps on a line gain from the second
 _NEGLIGIBLE = 0.02
+_FAR_BELOW = 200  # a gain for each parameter at which the next rung cannot be the best
 _PATIENCE = 3  # rungs past the best
 
 
@@ -41,7 +42,7 @@ def select(counts: np.ndarray, N: int | None, rounding: np.ndarray) -> Selection
     else:
         scored = [*_ladder(counts, uniform, 2, rounding)]
         adaptive = [_crowding(np.moveaxis(counts, a, 0).reshape(counts.shape[a], -1)) for a in range(d)]
-        for power in _SHARPNESS if any(map(np.ptp, adaptive)) else ():
+        for power in _SHARPNESS[d - 1] if any(map(np.ptp, adaptive)) else ():
             scored += _ladder(counts, [axis**power for axis in adaptive], _ADAPTIVE_PENALTY, rounding)
     criteria, fits = np.array([criterion for criterion, _ in scored]), [fit for _, fit in scored]
     weights = np.exp((criteria.min() - criteria) / _TEMPERATURE)
@@ -93,8 +94,8 @@ def _ladder(
     counts: np.ndarray, crowding: list[np.ndarray], penalty: float, rounding: np.ndarray
 ) -> Iterator[tuple[float, Fit]]:
     d, totals = counts.ndim, np.array([axis.sum() for axis in crowding])
-    best, since_best, last = math.inf, 0, None
-    for rung in range(60):
+    best, since_best, last, rungs = math.inf, 0, None, iter(range(60))
+    for rung in rungs:
         knots = [
             _equidistributed(axis, 2 ** (rung / (2 if d == 1 else 3)) * total / totals.max(), 1.5 * step)
             for axis, total, step in zip(crowding, totals, rounding, strict=True)
@@ -107,6 +108,8 @@ def _ladder(
         fit, last = maximise([*map(Basis.on, knots)], counts), sizes
         criterion = penalty * fit.parameters - 2 * fit.log_likelihood
         yield criterion, fit
+        if d == 1 and _FAR_BELOW * fit.parameters < best - criterion < math.inf:
+            next(rungs, None)
         best, since_best = (criterion, 0) if criterion < best else (best, since_best + 1)
         if since_best >= _PATIENCE and criterion > best + 6 * _TEMPERATURE:
             return
