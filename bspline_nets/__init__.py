@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .network.core import Network
     from .network.export import export, from_torch, to_onnx, to_torch
     from .network.size import Size
-    from .scores import ScoreNetwork
+    from .score_networks import ScoreNetwork
     from .verify.certificates import certify
     from .verify.fit_errors import fit_errors
     from .verify.score_errors import integrated_score_error, score_error
@@ -44,7 +44,7 @@ _MODULES = {
     "verify.score_errors": ("integrated_score_error", "score_error"),
     "network.export": ("export", "from_torch", "to_onnx", "to_torch"),
     "verify.certificates": ("certify",),
-    "scores": ("ScoreNetwork",),
+    "score_networks": ("ScoreNetwork",),
     "loading": ("load", "load_network"),
     "learning.distances": ("sample_errors", "wasserstein"),
     "learning.sampler_law": ("sampler_errors",),

@@ -7,7 +7,8 @@ from .learning.model import FORMAT as MODEL_FORMAT
 from .learning.model import Model
 from .network import files
 from .network.core import Network
-from .scores import Score, ScoreNetwork
+from .score_networks import ScoreNetwork
+from .scores import Score
 from .storage import reading
 
 

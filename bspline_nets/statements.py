@@ -15,7 +15,7 @@ from .diffusion.times import ScheduleLike, time_range
 from .network.about import DEFAULT_TOLERANCE, About
 from .network.core import Network
 from .network.graph import Node
-from .scores import ScoreNetwork
+from .score_networks import ScoreNetwork
 
 Domain = tuple[tuple[float, float], ...]
 

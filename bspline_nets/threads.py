@@ -40,6 +40,8 @@ def for_chunks(work: Callable[[slice], None], n: int, chunk: int) -> None:
             _worker.cancelled = None
 
     helpers = min(thread_count(), -(-n // chunk)) - 1
+    if helpers > 0:
+        work(slice(0, 0))  # compiles the kernel in this thread, where Ctrl-C can reach it
     try:
         with ThreadPoolExecutor(max(helpers, 1)) as pool:
             for _ in range(helpers):

@@ -127,8 +127,9 @@ def test_an_interrupt_stops_the_remaining_chunks():
     started = []
 
     def work(part):
-        started.append(part)
-        raise KeyboardInterrupt
+        if part.stop:
+            started.append(part)
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         for_chunks(work, 10_000, 1)

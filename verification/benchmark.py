@@ -228,7 +228,7 @@ def features(words: list[str]) -> None:
 def starts() -> None:
     print(f"| `import bspline_nets` | | {cells([in_shell('', '-c ' + repr('import bspline_nets'))])} | | |")
     for arguments in ("--help", "verify F.6", "verify", README_EXAMPLE):
-        best = min(in_shell(arguments) for _ in range(2 if arguments == "verify" else 3))
+        best = min(in_shell(arguments) for _ in range(1 if arguments == "verify" else 3))
         print(f"| `{arguments}` | | | | {cells([best])} |", flush=True)
     print(
         f"| The same, compiling every kernel | | | | {cells([in_shell(README_EXAMPLE, NUMBA_CACHE_DIR='cold')])} |"

@@ -70,7 +70,7 @@ def _constant(value: float) -> Function:
 
 @cache
 def _rule(degree: int) -> tuple[np.ndarray, ...]:
-    """Chebyshev's nodes stretched to the ends, the map from values to coefficients, where to check, and powers there."""
+    """Chebyshev's nodes stretched to the ends, the map from values to coefficients, and check points with powers."""
     nodes = -np.cos(np.pi * (np.arange(degree + 1) + 0.5) / (degree + 1))
     checks = np.cos(np.pi * (np.arange(8 * degree + 1) + 0.5) / (8 * degree + 1))
     return (

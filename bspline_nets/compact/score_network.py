@@ -6,7 +6,7 @@ import numpy as np
 
 from ..diffusion.density import Density, SubspaceDensity
 from ..diffusion.times import ScheduleLike
-from ..scores import ScoreNetwork
+from ..score_networks import ScoreNetwork
 from ..statements import ScoreBound
 from .arithmetic import multiply
 from .bands import Layout

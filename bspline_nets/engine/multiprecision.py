@@ -56,6 +56,8 @@ class FixedPointMachine:
         self.memory = self._capacity * (8 * len(WIDE) * n_slots + 8 * program.n_wires)
 
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
+        if not len(x):
+            return
         inputs = Weights.gather([x.ravel()])
         capacity = self._capacity
         while capacity < self._fraction + inputs.exponent.max() // DIGIT_BITS + 3:

@@ -19,7 +19,7 @@ from ..diffusion.frame import Frame
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike
 from ..printing import Tabulated, facts_table
-from ..scores import ScoreNetwork
+from ..score_networks import ScoreNetwork
 from . import knots, sampler
 from .preparation import binned
 from .spline_fit import DEGREE

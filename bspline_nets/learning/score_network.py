@@ -10,7 +10,7 @@ from ..compact.refusal import FLOAT64_RADIUS
 from ..compact.score_network import score_expression
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
-from ..scores import ScoreNetwork
+from ..score_networks import ScoreNetwork
 from ..statements import ScoreBound
 
 _SWITCH = 1e-9  # the share of a band's first time over which it takes over

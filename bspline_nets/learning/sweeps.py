@@ -108,7 +108,7 @@ class _Journal:
                 file.write(_line({"format": FORMAT, "version": VERSION, "function": name}))
         *lines, self._torn = path.read_bytes().split(b"\n")
         with storage.blaming(path, "sweep", "give another path, or remove the damaged line"):
-            header, *rows = map(json.loads, lines)
+            header, *rows = map(json.loads, filter(bytes.strip, lines))
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']}")
             storage.check_version(header, VERSION)

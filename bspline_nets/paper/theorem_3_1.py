@@ -16,7 +16,7 @@ from ..network import graph
 from ..network.graph import Node
 from ..network.parts import part
 from ..network.sharing import building
-from ..scores import ScoreNetwork
+from ..score_networks import ScoreNetwork
 from ..statements import ScheduleLike, ScoreBound
 from .b2_budget import lower_bounds
 from .b3_diffused_bspline import Basis

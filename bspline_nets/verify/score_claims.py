@@ -13,7 +13,8 @@ from ..diffusion.density import Density, SubspaceDensity
 from ..diffusion.times import log_time_rule, time_range
 from ..network.core import Network
 from ..paper.e_subspace import phi_across
-from ..scores import Score, ScoreNetwork
+from ..score_networks import ScoreNetwork
+from ..scores import Score
 from ..statements import ScoreBound
 from .claim import USUAL_WORK, Check, Claim, Measurement, Orders, Parameters
 from .density_claims import density_of

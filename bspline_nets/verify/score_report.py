@@ -14,7 +14,8 @@ from .. import __version__, compact, paper, printing
 from ..costs import TooCostly
 from ..diffusion.density import SplineDensity
 from ..network.description import size_record
-from ..scores import Score, ScoreNetwork
+from ..score_networks import ScoreNetwork
+from ..scores import Score
 from .score_errors import Errors, check_times, measure
 from .truth import Truth
 
