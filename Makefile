@@ -38,7 +38,7 @@ installs:
 oldest:
 	$(PYTHON) -m venv $(VENV)-oldest
 	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[test,benchmark]" $$(sed -n 's/^ *\([a-z0-9-]*\)>=/\1==/p' setup.cfg)
-	NUMBA_CACHE_DIR=$(VENV)-oldest/kernels OPENBLAS_NUM_THREADS=1 $(VENV)-oldest/bin/python -m pytest --quiet --dist worksteal --numprocesses auto
+	NUMBA_CACHE_DIR=$(abspath $(VENV)-oldest/kernels) OPENBLAS_NUM_THREADS=1 $(VENV)-oldest/bin/python -m pytest --quiet --dist worksteal --numprocesses auto
 
 benchmark: extras
 	$(BIN)/python verification/benchmark.py $(ARGS)

@@ -98,7 +98,7 @@ FEATURES = {
         (100, 5000, 50_000), lambda n: lemma("F.8", points=n), "verify F.8 --points {}"
     ),
     "Verify B.3 in multiprecision, points": Feature(
-        (20, 200, 2000),
+        (10, 100, 1000),
         lambda n: lemma("B.3", d=1, constants="least", points=n),
         "verify B.3 --d 1 --constants least --points {}",
     ),
@@ -117,7 +117,7 @@ FEATURES = {
         (10, 300, 3000), lambda N: partial(build_and_measure, LINE, N), f'score "{LINE}" --N {{}}'
     ),
     "Build and measure a score, d = 2, N": Feature(
-        (30, 300, 3000), lambda N: partial(build_and_measure, PLANE, N), f'score "{PLANE}" --N {{}}'
+        (25, 100, 1000), lambda N: partial(build_and_measure, PLANE, N), f'score "{PLANE}" --N {{}}'
     ),
     "Run a score network, points": Feature((1, 10**5, 10**6), lambda n: scores(network(), spline(), n)),
     "Exact score, d = 1, points": Feature((1, 10**6, 10**7), lambda n: scores(spline(), spline(), n)),

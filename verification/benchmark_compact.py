@@ -23,7 +23,6 @@ def measure(d: int, cells: int, eps: float, t_min: float) -> str:
     net = bn.compact.score(density, eps, t_min, 10)
     built = time.perf_counter()
     worst = max(row.network for row in bn.verify.ScoreReport.measure(net, density).errors)
-    verified = time.perf_counter()
     x = density.sample(100_000 // d**3, 0.01, rng=0)
     rate, peak = (
         len(x) / best_seconds(net.score, x, 0.01),
@@ -31,15 +30,13 @@ def measure(d: int, cells: int, eps: float, t_min: float) -> str:
     )
     return (
         f"| {d} | {density.N:,} | {t_min:g} | {eps:g} | {worst:.2g} | {net.size.L} | {net.size.S:,} "
-        f"| {built - start:.1f} s | {verified - built:.1f} s | {rate:,.0f} | {peak:.1f} GB |"
+        f"| {built - start:.1f} s | {rate:,.0f} | {peak:.1f} GB |"
     )
 
 
 if __name__ == "__main__":
     print(
-        "| d | N | t_min | eps | Measured | L | S | Build | Verify | Points a second | Memory |\n"
-        + "|---" * 11
-        + "|"
+        "| d | N | t_min | eps | Measured | L | S | Build | Points a second | Memory |\n" + "|---" * 10 + "|"
     )
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for row in pool.map(measure, *zip(*CASES, strict=True)):

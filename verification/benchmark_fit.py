@@ -1,8 +1,7 @@
-"""`bn.fit` beside kernel estimates: its TV on 18 densities, and its time."""
+"""`bn.fit` beside kernel estimates: its TV on 18 densities."""
 
 import numpy as np
 from kernel_estimates import GRID, VALUES, draw, isj_bandwidth, reflected_kde, scipy_kde, tv
-from timing import best_seconds
 
 import bspline_nets as bn
 
@@ -29,8 +28,3 @@ for n, repeats in ((10**3, 8), (10**6, 1)):
         f"{ratio:.2f}" for ratio in np.exp(np.log(errors[:, :1] / errors[:, 1:]).mean(axis=0))
     )
     print(f"| {n:,} | {ratios} | {errors[-1, 0] / repeats:.2g} |", flush=True)
-
-print("\n| Density | d | Seconds for 1e6 points |\n|---|---|---|")
-for formula in ("bimodal", "jump", "banana", "1 + (x1^2 + x2^2 < 0.5)", "exp(-x1*x2 - 3*x3^2)"):
-    x = bn.SplineDensity.from_function(formula, N=3000).sample(10**6, rng=rng)
-    print(f"| {formula} | {x.shape[1]} | {best_seconds(bn.fit, x, budget=1):.2f} |", flush=True)

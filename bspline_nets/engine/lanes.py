@@ -17,7 +17,9 @@ _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is 
 _REGISTER_LANES = 8 if "+avx512f" in _FEATURES else 4
 
 NARROW = (0,) * _REGISTER_LANES
-MEDIUM = (0,) * (32 if _REGISTER_LANES == 8 else 12)  # for kernels that keep several vectors alive
+MEDIUM = (0,) * (
+    4 * _REGISTER_LANES
+)  # for kernels that keep several vectors alive; LLVM wants a power of two
 WIDE = (0,) * (8 * _REGISTER_LANES)
 
 
