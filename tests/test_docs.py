@@ -20,7 +20,12 @@ NOT_CHECKS = re.compile(
 )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def page_case(page):
+    needs_extras = "import torch" in page.read_text()
+    return pytest.param(page, id=page.name, marks=[pytest.mark.extras] * needs_extras)
+
+
+@pytest.mark.parametrize("page", [*map(page_case, PAGES)])
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {}

@@ -33,6 +33,7 @@ def test_one_step_is_the_exact_gaussian_step():
     assert y.var() == pytest.approx(2 * growth**2 - 1, rel=0.02)
 
 
+@pytest.mark.extras
 def test_a_network_brings_its_schedule_and_times_and_torch_agrees():
     net = bn.compact.score(STEP, 1e-2, 1e-2, 0.5, "0.1 + 19.9*t")
     own = bn.sample(net, 100, steps=40, rng=0)
@@ -44,6 +45,7 @@ def test_a_network_brings_its_schedule_and_times_and_torch_agrees():
     np.testing.assert_allclose(bn.sample(bn.to_torch(net), 100, 1, 40, rng=0, **known), own, atol=1e-6)
 
 
+@pytest.mark.extras
 def test_a_float32_torch_module_of_x_and_t():
     torch = pytest.importorskip("torch")
 

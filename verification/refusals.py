@@ -10,10 +10,12 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 import bspline_nets as bn
 
 SQUARE, LINE = bn.SplineDensity(np.ones((2, 2)), 0), bn.SplineDensity([1, 1], 0)
+WIDE = bn.Network([(sparse.csr_array((1, 1_200_000_000)), [1])])
 spline = bn.SplineDensity.from_function
 
 
@@ -51,13 +53,15 @@ REQUESTS = {
     "a tower of powers": lambda: bn.Schedule("t^" * 900 + "t"),
     "a schedule that turns too fast": lambda: bn.paper.mean_scale(0.1, "1 + sin(1e9*t)/2"),
     "a declared array of 1e13 entries": lambda: declared("data", header_only),
-    "2^31 declared inputs": lambda: bn.to_torch(
+    "2^31 declared inputs": lambda: bn.parallel(
         declared("shapes", lambda shapes: np.where([[0, 1], [0, 0], [0, 0]], 2**31 - 1, shapes))
     ),
     "1e15 declared layers": lambda: declared("nodes", long_run)([[1.0]]),
     "2^60 networks in a row": lambda: doubled(bn.compose, 60).size,
     "a call of 2^60 networks": lambda: doubled(bn.compose, 60)([[1.0]]),
     "the layers of 2^60 networks": lambda: doubled(bn.parallel, 60).layers(),
+    "1.2e9 inputs side by side": lambda: bn.parallel(WIDE, WIDE, shared=False),
+    "1.2e9 shared inputs": lambda: bn.add(WIDE, WIDE),
     "an identity on 1e9 inputs": lambda: bn.identity(10**9, 2),
     "a product of 1e9 factors": lambda: bn.paper.product(10**9, 1, 0.1),
     "eps = 1e-320": lambda: bn.paper.reciprocal(1e-320),

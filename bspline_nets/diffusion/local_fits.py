@@ -102,7 +102,7 @@ def _along_axes(rows: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
 def _composite_rule(count: int, parts: int) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Lobatto on [0, 1]. Its end nodes notice a jump next to a cell's edge."""
     last = legendre.Legendre.basis(count - 1)
-    nodes = np.concatenate([[-1], last.deriv().roots(), [1]])
+    nodes = np.concatenate([[-1], last.deriv().roots().real, [1]])
     weights = 1 / (count * (count - 1) * last(nodes) ** 2)
     return ((np.arange(parts)[:, None] + (1 + nodes) / 2) / parts).ravel(), np.tile(
         weights / weights.sum(), parts

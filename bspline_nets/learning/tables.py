@@ -131,7 +131,7 @@ def _rows(path: str | os.PathLike, dialect: Dialect, notes: list[str]) -> tuple[
     """The rows that are not blank, and their numbers as a spreadsheet shows them."""
     sep, decimal, skip_rows, _ = dialect
     delimiter = {"tab": "\t", "\\t": "\t", None: ";" if decimal == "," else ","}.get(sep) or sep or ""
-    if decimal not in _MARKS or len(delimiter) != 1 or skip_rows < 0:
+    if decimal not in _MARKS or len(delimiter) != 1 or delimiter in '"\r\n' or skip_rows < 0:
         raise ValueError(
             "--decimal must be . or , and --sep one character or tab, and --skip-rows at least 0"
         )

@@ -4,12 +4,14 @@ from functools import reduce
 from itertools import pairwise
 
 from ..arguments import integer
+from ..costs import limits
 from . import graph
 from .core import Network
 from .graph import Node
 from .matrices import flatten
 
 MOST_IDENTITY_INPUTS = 10**6
+_BYTES_PER_WIRE = 200  # the graph lists each input that a part reads, and each output that a sum reads
 
 
 def compose(*nets: Network, fuse: bool = False) -> Network:
@@ -56,6 +58,7 @@ def parallel(*nets: Network, shared: bool = True) -> Network:
     array([[5., 5.]])
     """
     parts = _graphs("parallel", nets)
+    _check_wires(sum(part.n_inputs for part in parts))
     if not shared:
         return Network.from_graph(graph.side_by_side(parts))
     _require_equal(
@@ -75,6 +78,7 @@ def add(*nets: Network) -> Network:
     parts = _graphs("add", nets)
     _require_equal([part.n_inputs for part in parts], "inputs", "add feeds one input to all of them")
     _require_equal([part.n_outputs for part in parts], "outputs", "add sums them coordinate by coordinate")
+    _check_wires(sum(part.n_inputs + part.n_outputs for part in parts))
     return Network.from_graph(graph.summed(parts))
 
 
@@ -88,6 +92,10 @@ def _graphs(function: str, nets: tuple[Network, ...]) -> list[Node]:
         given = ", ".join(type(net).__name__ for net in nets) or "nothing"
         raise TypeError(f"{function} takes one or more networks as separate arguments, but was given {given}")
     return [net.graph for net in nets]
+
+
+def _check_wires(count: int) -> None:
+    limits.check_memory(_BYTES_PER_WIRE * count, "joining these networks", "use fewer inputs and outputs")
 
 
 def _require_equal(counts: list[int], what: str, remedy: str) -> None:
