@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -121,3 +122,17 @@ def test_huge_requests_are_refused_under_a_memory_cap(tmp_path):
         [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0 and "refused" in result.stdout, result.stdout + result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has processors without FMA")
+def test_a_processor_without_fma_loses_no_digit(tmp_path):
+    script = """if True:
+        from fractions import Fraction
+        import numpy as np
+        import bspline_nets as bn
+        for a, x in np.random.default_rng(0).uniform(0.1, 1e3, (50, 2)):
+            rounding = bn.Network([([[a]], [-a * x])])([[x]], "double-double")
+            assert rounding.item() == Fraction(a) * Fraction(x) - Fraction(a * x)
+    """
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)

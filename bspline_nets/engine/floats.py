@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from ..compilation import kernel, subroutine
-from .lanes import MEDIUM, NARROW, WIDE, fma, if_greater, load, splat, store
+from .lanes import MEDIUM, NARROW, WIDE, if_greater, load, multiply_add, product_error, splat, store
 from .neurons import ONE
 from .program import Program
 from .tape import HEADER, instruction_starts
@@ -48,7 +48,7 @@ class FloatMachine:
 @subroutine(_nrt=False, forceinline=True)
 def _add_term(total: Any, code: np.ndarray, high: np.ndarray, slots: np.ndarray, e: int, width: Any) -> Any:
     at = np.uint64(e)  # unsigned indices skip the check for wraparound
-    return fma(splat(high[at], width), load(slots, code[at] * len(width), width), total)
+    return multiply_add(splat(high[at], width), load(slots, code[at] * len(width), width), total)
 
 
 @njit(inline="always")
@@ -87,10 +87,10 @@ def _run_double_double(
         for e in range(p + HEADER, stop):
             weight, value = splat(high[e], width), load(slots, 2 * code[e] * lanes, width)
             product = weight * value
-            lost = fma(weight, value, zero - product)
-            lost = fma(weight, load(slots, (2 * code[e] + 1) * lanes, width), lost)
+            lost = product_error(weight, value, product)
+            lost = multiply_add(weight, load(slots, (2 * code[e] + 1) * lanes, width), lost)
             total, rounded_off = _two_sum(total, product)
-            tail = tail + (fma(splat(low[e], width), value, lost) + rounded_off)
+            tail = tail + (multiply_add(splat(low[e], width), value, lost) + rounded_off)
         total, tail = _two_sum(total, tail)
         floor = splat(high[p + 1], width)
         store(slots, 2 * code[p] * lanes, if_greater(floor, total, zero, total))

@@ -4,6 +4,7 @@ Numba's own loop vectoriser writes the accumulator back to memory after every te
 The width travels as the length of a tuple, so that it is a constant when a kernel is compiled.
 """
 
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,9 @@ from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _REGISTER_LANES = 8 if "+avx512f" in _FEATURES else 4
+# Only x86 has processors without a fused multiply-add. There LLVM would call a library for each lane.
+_HAS_FMA = "+fma" in _FEATURES.split(",") or not binding.get_process_triple().startswith("x86")
+_LOW_BITS = 27  # a float64 without them has 26 bits, so the product of two such is exact
 
 NARROW = (0,) * _REGISTER_LANES
 MEDIUM = (0,) * (
@@ -76,16 +80,47 @@ def splat(_: Any, value: Any, width: Any) -> Any:
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """``a * b + c`` with one rounding."""
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``, with one rounding where the processor can, and otherwise with two."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = _vector(a.count)
-        function_type = ir.FunctionType(vector, [vector] * 3)
-        function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fma.v{a.count}f64")
-        return builder.call(function, args)
+        return _multiply_add(builder, *args)
 
     return a(a, b, c), generate
+
+
+@intrinsic
+def product_error(_: Any, a: Any, b: Any, product: Any) -> Any:
+    """``a * b - product``, for the rounded product of a and b: the part of it that rounding lost."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        error = builder.fneg(args[2])
+        if _HAS_FMA:
+            return _multiply_add(builder, args[0], args[1], error)
+        # Dekker's method: products of halves are exact, and so are their sums in this order.
+        for left, right in itertools.product(_halves(builder, args[0]), _halves(builder, args[1])):
+            error = _multiply_add(builder, left, right, error)
+        return error
+
+    return a(a, b, product), generate
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    if not _HAS_FMA:
+        return builder.fadd(builder.fmul(a, b), c)
+    function_type = ir.FunctionType(a.type, [a.type] * 3)
+    function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fma.v{a.type.count}f64")
+    return builder.call(function, [a, b, c])
+
+
+def _halves(builder: Any, value: Any) -> tuple[Any, Any]:
+    """The value rounded to 26 bits, and the rest. Rounding the bit pattern cannot overflow as a scaling would."""
+    integers = ir.VectorType(ir.IntType(64), value.type.count)
+    half_unit = ir.Constant(integers, [1 << (_LOW_BITS - 1)] * integers.count)
+    mask = ir.Constant(integers, [-(1 << _LOW_BITS)] * integers.count)
+    rounded = builder.and_(builder.add(builder.bitcast(value, integers), half_unit), mask)
+    high = builder.bitcast(rounded, value.type)
+    return high, builder.fsub(value, high)
 
 
 def _selector(comparison: str) -> Any:

@@ -14,7 +14,7 @@ from numba import njit
 
 from ..compilation import kernel, subroutine
 from .floats import aligned_empty
-from .lanes import WIDE, all_zero, fma, if_equal, if_greater, load, splat, store
+from .lanes import WIDE, all_zero, if_equal, if_greater, load, multiply_add, splat, store
 from .neurons import ONE
 from .tape import HEADER, Tape, instruction_starts
 from .weights import Weights
@@ -160,8 +160,8 @@ def _length(rows: np.ndarray, row: int, at_least: int) -> int:
 def _split(total: Any) -> tuple[Any, Any]:
     """A balanced digit and its carry."""
     rounder = splat(_ROUNDER, WIDE)
-    carry = fma(total, splat(1 / BASE, WIDE), rounder) - rounder
-    return fma(carry, splat(-BASE, WIDE), total), carry
+    carry = multiply_add(total, splat(1 / BASE, WIDE), rounder) - rounder
+    return multiply_add(carry, splat(-BASE, WIDE), total), carry
 
 
 @subroutine(_nrt=False, forceinline=True)
@@ -172,7 +172,7 @@ def _add_product(
     source, k = np.uint64(tape.slot[at]), column - tape.place[at]
     if np.uint64(k) >= np.uint64(length[source]):
         return total
-    return fma(
+    return multiply_add(
         splat(tape.digit[at], WIDE), load(slots, (np.int64(source) * capacity + k) * len(WIDE), WIDE), total
     )
 
