@@ -1,4 +1,5 @@
 import copy
+import importlib
 import sys
 
 import numpy as np
@@ -12,6 +13,7 @@ import bspline_nets as bn
 
 onnx, onnxruntime, torch = (pytest.importorskip(name) for name in ("onnx", "onnxruntime", "torch"))
 nn = torch.nn
+pytestmark = pytest.mark.extras
 
 
 def run_onnx(model, x):
@@ -138,3 +140,35 @@ def test_a_state_dict_with_an_index_out_of_range_is_refused():
     state["layers.0.weight"]._indices()[1, 0] = 10**6
     with pytest.raises(ValueError, match="damaged"):
         SparseNetwork.from_state_dict(state)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda layer: nn.utils.weight_norm(layer),
+        lambda layer: nn.utils.spectral_norm(layer),
+        lambda layer: nn.utils.parametrizations.weight_norm(layer),
+        lambda layer: nn.utils.parametrizations.spectral_norm(layer),
+        lambda layer: importlib.import_module("torch.nn.utils.prune").l1_unstructured(layer, "weight", 0.5),
+    ],
+)
+def test_weights_that_a_pass_computes_are_imported_fresh(wrap, training):
+    torch.manual_seed(0)
+    trained, module = (nn.Sequential(wrap(nn.Linear(3, 8)), nn.ReLU(), nn.Linear(8, 2)) for _ in range(2))
+    module.load_state_dict(trained.state_dict())
+    net = bn.from_torch(module.train(training))
+    x = torch.randn(20, 3)
+    np.testing.assert_allclose(net(x.numpy()), module(x).detach(), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
+def test_a_hook_that_changes_the_result_is_refused_and_rounding_is_not(dtype):
+    torch.manual_seed(0)
+    blocks = [nn.Sequential(nn.Linear(300, 300), nn.ReLU()) for _ in range(12)]
+    module = nn.Sequential(*blocks, nn.Linear(300, 1)).to(getattr(torch, dtype))
+    assert bn.from_torch(module).size.L == 13
+    module.register_forward_hook(lambda _, __, output: output + 1)
+    with pytest.raises(ValueError, match="forward pass differs"):
+        bn.from_torch(module)

@@ -24,7 +24,7 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
 
     It is plain Gemm and Relu where that fits, and otherwise also Gather, Mul and Add.
     """
-    writer = _extra("onnx")
+    writer = _extra("to_onnx")
     if network.size.S > _MOST_ONNX_WEIGHTS:
         raise TooCostly(
             f"S = {network.size.S:,} is past ONNX's limit of {_MOST_ONNX_WEIGHTS:,}; export a compact network"
@@ -37,12 +37,15 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
 
 def to_torch(network: Network, dtype: DType = "float64") -> Any:
     """A ``torch.nn.Module`` of sparse layers, differentiable in its input and movable to a device."""
-    return _extra("torch").SparseNetwork.from_layers(network.layers(), _checked(network, dtype))
+    return _extra("to_torch").SparseNetwork.from_layers(network.layers(), _checked(network, dtype))
 
 
 def from_torch(module: Any) -> Network:
-    """The network of a Linear/ReLU ``torch.nn.Sequential``, to count, verify or certify."""
-    return Network(_extra("torch").layers_of(module))
+    """The network of a Linear/ReLU ``torch.nn.Sequential``, to count, verify or certify.
+
+    The module is run at 256 points, and is refused if the network differs from it by more than rounding.
+    """
+    return Network(_extra("from_torch").layers_of(module))
 
 
 def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") -> None:
@@ -56,17 +59,19 @@ def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") 
         if suffix == ".onnx":
             file.write(to_onnx(network, dtype).SerializeToString())
         elif suffix == ".pt":
-            _extra("torch").torch.save(to_torch(network, dtype).state_dict(), file)
+            _extra("to_torch").torch.save(to_torch(network, dtype).state_dict(), file)
         else:
             network.write(file, "layers")
 
 
-def _extra(name: str) -> ModuleType:
+def _extra(module: str) -> ModuleType:
+    """One of the modules beside this that need an extra. The last word of its name is that extra."""
     try:
-        return import_module(f".to_{name}", __package__)
+        return import_module(f".{module}", __package__)
     except ModuleNotFoundError as error:
+        extra = module.split("_")[-1]
         raise ModuleNotFoundError(
-            f'{error}; in the bspline_nets checkout, run: pip install ".[{name}]"'
+            f'{error}; in the bspline_nets checkout, run: pip install ".[{extra}]"'
         ) from None
 
 

@@ -1,6 +1,6 @@
-"""PyTorch modules of a network's layers, and the layers of a module."""
+"""PyTorch modules of a network's layers."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
@@ -63,38 +63,3 @@ def _checked(indices: torch.Tensor, values: torch.Tensor, shape: tuple[int, int]
         return torch.sparse_coo_tensor(indices, values, shape, check_invariants=True).coalesce()
     except RuntimeError as error:
         raise ValueError(f"a layer's weights are damaged ({error}); export the network again") from None
-
-
-def layers_of(module: nn.Module) -> list[tuple[np.ndarray, np.ndarray]]:
-    """A Linear/ReLU `Sequential`'s affine maps. Adjoining Linears are multiplied; a bare ReLU gets an identity."""
-    steps = list(_steps(module))
-    linears = [step for step in steps if isinstance(step, nn.Linear)]
-    if not linears:
-        raise ValueError("the module has no Linear layer; give a Sequential of Linear and ReLU layers")
-    layers, width = list[tuple[np.ndarray, np.ndarray]](), linears[0].in_features
-    pending = None  # the affine map since the last ReLU
-    for step in steps:
-        if isinstance(step, nn.Linear):
-            if step.in_features != width:
-                raise ValueError(f"{step} follows a layer with {width} outputs; the widths must agree")
-            A, width = step.weight.detach().cpu().double().numpy(), step.out_features
-            b = np.zeros(width) if step.bias is None else step.bias.detach().cpu().double().numpy()
-            pending = (A, b) if pending is None else (A @ pending[0], A @ pending[1] + b)
-        elif pending or not layers:
-            layers.append(pending or (np.eye(width), np.zeros(width)))
-            pending = None
-    return [*layers, pending or (np.eye(width), np.zeros(width))]
-
-
-def _steps(module: nn.Module) -> Iterator[nn.Module]:
-    # Exact types, since a subclass may compute anything.
-    if type(module) is nn.Sequential:
-        for child in module:
-            yield from _steps(child)
-    elif type(module) in (nn.Linear, nn.ReLU):
-        yield module
-    elif type(module) is not nn.Identity and not (type(module) is nn.Dropout and not module.training):
-        raise ValueError(
-            f"{type(module).__name__} is not part of a plain ReLU network; only Sequential, Linear, ReLU, Identity "
-            "and, after eval(), Dropout can be imported"
-        )
