@@ -1,11 +1,13 @@
 """Writing files whole or not at all, and reading them with one message for any damage."""
 
+import io
 import os
 import secrets
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,25 +23,50 @@ class _NewerVersion(ValueError):
 
 @contextmanager
 def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``path`` once it is complete. An unwritable path fails on entry."""
-    target = Path(path).resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a directory; give a file name")
+    """A buffer whose content takes the place of ``path`` once it is complete. An unwritable path fails on entry.
+
+    Writers get a buffer and never the file, because `numpy.save` can lose an error when it writes to a file itself.
+    """
+    content = io.BytesIO()
+    is_stream = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device cannot be replaced
+    with ExitStack() as stack:
+        with _naming(path):
+            if is_stream:
+                file: BinaryIO = stack.enter_context(open(path, "wb"))
+            else:
+                file = stack.enter_context(_replacement(Path(path).resolve()))
+        yield content
+        with _naming(path), stack.pop_all():
+            file.write(content.getvalue())
+
+
+@contextmanager
+def _replacement(target: Path) -> Iterator[BinaryIO]:
+    """A new file beside the target, which is renamed to it once all of it is on the disk."""
+    if target.exists():
+        target.open("ab").close()  # a rename would ignore that the old file is read-only
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        file = partial.open("xb")
-    except OSError as error:
-        raise type(error)(
-            f"cannot write {path}: {error.strerror}; choose a folder that exists and is writable"
-        ) from None
-    try:
-        with file:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.exists():
+            partial.unlink()
+
+
+@contextmanager
+def _naming(path: str | os.PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise type(error)(
+            f"cannot write {path}: {error.strerror}; name a writable file, in a folder that exists and has room"
+        ) from None
 
 
 @contextmanager

@@ -144,3 +144,18 @@ def test_a_damaged_byte_is_refused_or_harmless(tmp_path_factory, kind, where, fl
         assert (damaged.size, damaged([[0.3, 2]])) == (intact.size, intact([[0.3, 2]]))
     except ValueError as error:
         assert str(path) in str(error)
+
+
+def test_the_score_across_a_subspace_loads_as_a_score_network(tmp_path):
+    net = bn.verify.build("E.3", eps=0.3, t_min=0.2)
+    net.save(tmp_path / "across.npz")
+    x = [[0.1, 0.2, 0.3]]
+    np.testing.assert_allclose(bn.load(tmp_path / "across.npz").score(x, 0.5), net.score(x, 0.5), atol=0.01)
+
+
+def test_the_ends_of_a_time_range_may_be_rounded_to_float32():
+    net = bn.compact.score(bn.SplineDensity([1, 1], 0), 0.1, t_min=1e-4, t_max=0.1)
+    for t in (1e-4, 0.1):
+        assert net.score([[0.99]], np.float32(t)) == net.score([[0.99]], t)
+    with pytest.raises(ValueError, match="outside"):
+        net.score([[0.99]], 0.9999e-4)
