@@ -66,31 +66,25 @@ def test_cancellation_past_float64_is_exact():
     assert bn.certify(net, "x", (0, 1)).upper <= 1e-30
 
 
-def test_verify_says_which_rows_are_proved():
-    rows = json.loads(
-        command(
-            "verify",
-            "B.1",
-            "product",
-            "--construction",
-            "compact",
-            "--beta",
-            "1 + sin(t)/2",
-            "--certify",
-            "--json",
-        ).stdout
-    )
+def test_verify_says_which_rows_are_proved_and_fails_without_a_proof():
+    options = "--construction", "compact", "--beta", "1 + sin(t)/2", "--certify"
+    result = command("verify", "B.1", "product", *options, "--json")
+    rows = json.loads(result.stdout)
     assert [row["evidence"] for row in rows] == ["proved"] * 2 + ["measured"] * 4
-    assert all(row["status"] == "pass" and row["error"] <= row["bound"] for row in rows)
+    assert [row["status"] for row in rows] == ["pass"] * 2 + ["not proved"] * 4
+    assert result.exit_code == 1 and all(row["error"] <= row["bound"] for row in rows)
+
+    result = command("verify", "B.1", *options)
+    assert result.exit_code == 0 and "2 pass; 2 of 2 decided by a proof" in result.stdout
 
 
-def test_too_many_pieces_are_refused_and_stay_measured(monkeypatch):
+def test_too_many_pieces_are_refused_and_not_proved(monkeypatch):
     monkeypatch.setattr(pieces, "MOST_PIECES", 100)
     net = bn.compact.monomial([2], 1, 1e-6)
     with pytest.raises(bn.TooCostly, match="shorter interval"):
         bn.certify(net, "x^2", (-1, 1))
     (row,) = bn.verify.check_network(net, prove=True)
-    assert (row.status, row.evidence) == ("pass", "measured") and "pieces" in row.note
+    assert (row.status, row.evidence) == ("not proved", "measured") and "pieces" in row.note
 
 
 @pytest.mark.parametrize(

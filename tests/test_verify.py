@@ -134,3 +134,11 @@ def test_build_and_show(tmp_path):
 def test_bad_input_exits_with_2(arguments, message):
     result = command(*arguments)
     assert result.exit_code == 2 and message in result.stderr and not result.stdout
+
+
+def test_a_reference_that_returns_nan_is_an_error():
+    partly_undefined = bn.verify.Check(
+        [bn.verify.Axis("x", -1, 1)], lambda x: np.where(x < 0.9, x, np.nan), 1e-3
+    )
+    with pytest.raises(ValueError, match="reference is NaN"):
+        bn.verify.check(bn.identity(1, 2), partly_undefined)

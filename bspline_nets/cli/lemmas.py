@@ -23,7 +23,7 @@ def verify(
     ] = None,
     seed: Seed = 0,
     certify: Annotated[
-        bool, typer.Option("--certify", help="Prove the bounds of one-input networks.")
+        bool, typer.Option("--certify", help="Prove each bound; a row that gets no proof exits with 1.")
     ] = False,
     plot: Plot = None,
     as_json: Json = False,

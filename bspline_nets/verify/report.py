@@ -1,5 +1,6 @@
 """Rows as JSON or as tables."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,13 @@ from ..printing import assignments, display, number, table
 if TYPE_CHECKING:
     from .rows import Row
 
-_STYLES = {"pass": "green", "fail": "bold red", "counted only": "yellow", "refused": "yellow"}
+_STYLES = {
+    "pass": "green",
+    "fail": "bold red",
+    "not proved": "red",
+    "counted only": "yellow",
+    "refused": "yellow",
+}
 
 
 def row_record(row: "Row") -> dict[str, Any]:
@@ -53,17 +60,26 @@ def rows_table(rows: Sequence["Row"]) -> Group:
         "precision",
         "result",
     ]
-    counts = {status: sum(row.status == status for row in rows) for status in _STYLES}
     lines = [f"{row.lemma} {row.claim}: {row.note}" for row in rows if row.note]
-    lines.append(", ".join(f"{count} {status}" for status, count in counts.items() if count))
+    lines.append(_summary(rows))
     return Group(table(headers, cells, ["claim", "parameters", "worst at", "result"]), *map(Text, lines))
 
 
+def _summary(rows: Sequence["Row"]) -> str:
+    """The number of rows with each status, and of those with a proof if any was sought."""
+    counts = Counter(row.status for row in rows)
+    summary = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
+    proved = sum(row.evidence == "proved" for row in rows)
+    if proved or counts["not proved"]:
+        summary += f"; {proved} of {len(rows)} decided by a proof"
+    return summary
+
+
 def show(rows: Sequence["Row"]) -> int:
-    """Print the rows as a table. Returns an exit status: 1 if a claim fails, else 0."""
+    """Print the rows as a table. Returns an exit status: 1 if a claim fails or lacks a proof that was sought."""
     display(rows_table(rows))
     return exit_status(rows)
 
 
 def exit_status(rows: Sequence["Row"]) -> int:
-    return int(any(row.status == "fail" for row in rows))
+    return int(any(row.status in ("fail", "not proved") for row in rows))

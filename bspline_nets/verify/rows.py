@@ -18,6 +18,7 @@ from ..network.core import Network
 from ..network.size import Size
 from ..printing import Tabulated
 from ..reference import Estimate
+from ..score_networks import builds_a_score
 from .certificates import certify
 from .claim import MOST_WORK, USUAL_WORK, Check, Claim, Measurement, Parameters
 from .report import rows_table
@@ -38,7 +39,7 @@ class Row(Tabulated):
     claim: str = ""
     construction: str = ""
     parameters: dict[str, Any] = field(default_factory=dict)
-    status: Literal["pass", "fail", "counted only", "refused"] = "counted only"
+    status: Literal["pass", "fail", "not proved", "counted only", "refused"] = "counted only"
     error: float | None = None
     evidence: Literal["measured", "proved"] | None = None
     worst_at: dict[str, float] = field(default_factory=dict)
@@ -99,7 +100,7 @@ def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
     """The claims of the construction that a network records, each with its parameters."""
     given = dict(network.about.parameters)
     construction, _, function = network.about.name.partition(".")
-    if function in ("score", "across"):
+    if builds_a_score(network.about.name):
         raise ValueError(
             "a score network does not record its density; measure it with score_error(network, density, t)"
         )
@@ -149,7 +150,8 @@ def check(
 ) -> Row:
     """Search for a network's worst error. By default the number of points fits the network's cost.
 
-    With ``prove``, a one-input claim that has a formula is also certified, if its pieces are few enough.
+    With ``prove``, the claim is also certified, which needs one input and a formula. A row that gets no proof
+    has the status "not proved", and its note says why.
 
     Examples
     --------
@@ -164,14 +166,17 @@ def check(
     try:
         if isinstance(stated, Check):
             _search(row, network, stated, points)
-            if prove and network and len(stated.axes) == 1:
-                _prove(row, network, stated)
         else:
             row.precision = network.precision(np.transpose(network.about.domain)) if network else None
             worst = stated.find(network, points, seed)
             _record(row, worst, stated.names, worst.error <= stated.bound)
     except TooCostly as refusal:
         row.note = str(refusal)
+    if prove:
+        obstacle = _prove(row, network, stated)
+        if obstacle and row.status != "fail":
+            row.status = "not proved"
+            row.note = obstacle
     if (
         row.size
         and stated.size
@@ -181,17 +186,26 @@ def check(
     return row
 
 
-def _prove(row: Row, network: Network, stated: Check) -> None:
+def _prove(row: Row, network: Network | None, stated: Check | Measurement) -> str | None:
+    """Enter the claim's certificate in the row, or return what stands in the way of one."""
+    if network is None or not isinstance(stated, Check):
+        return "only a network's largest error can be proved, and this claim is about something else"
+    if len(stated.axes) != 1:
+        return "only a claim with one input can be proved"
     formula = stated.formula() if isinstance(stated.formula, partial) else stated.formula
     if formula is None:
-        return
-    found = certify(network, formula, stated.axes[0][1:3])
+        return "the claim has no formula to be proved against"
+    try:
+        found = certify(network, formula, stated.axes[0][1:3])
+    except TooCostly as refusal:
+        return str(refusal)
     if found.lower <= stated.bound < found.upper:
-        row.note = f"not proved: the bound lies inside the enclosure [{found.lower:.6g}, {found.upper:.6g}]"
-    elif row.status != "fail" or found.lower > stated.bound:  # float64 can fail where the exact weights hold
+        return f"the bound lies inside the enclosure [{found.lower:.6g}, {found.upper:.6g}]"
+    if row.status != "fail" or found.lower > stated.bound:  # float64 can fail where the exact weights hold
         row.status = "pass" if found.upper <= stated.bound else "fail"
         row.error, row.evidence, row.worst_at = found.upper, "proved", {stated.axes[0].name: found.at}
         row.note, row.precision = "", None
+    return None
 
 
 def _record(row: Row, worst: Worst, names: Sequence[str], holds: bool) -> None:
@@ -221,6 +235,11 @@ def _search(row: Row, network: Network | None, stated: Check, points: int | None
             if np.shape(value) != found.shape:
                 raise ValueError(
                     f"the reference returns shape {np.shape(value)}, but the network {found.shape}"
+                )
+            undefined = np.isnan(value + doubt).any(axis=1)
+            if undefined.any():
+                raise ValueError(
+                    f"the reference is NaN at {x[undefined][0].tolist()}; it must be defined on all of the axes"
                 )
             resolution = max(resolution, np.nan_to_num(doubt + np.spacing(abs(value)), nan=math.inf).max())
             doubt = doubt + np.spacing(np.maximum(abs(value), abs(found))) * (value != found)
