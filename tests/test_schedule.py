@@ -25,7 +25,7 @@ INTEGRALS = {
     "1 + t*exp(-t)": lambda t: t + 1 - (1 + t) * mp.exp(-t),
 }
 SCHEDULES = {formula: Schedule(formula) for formula in INTEGRALS}
-DDPM = Schedule("0.1 + 19.9*t", t_max=1)
+LINEAR = Schedule("0.1 + 19.9*t", t_max=1)
 EVERY_FUNCTION = "9 + tan(t/4) + log(2+t)*sinh(t) - atan(t)/cosh(t) + erf(t) + sqrt(1+t) + (1+t)^(1/3) + 2^-t"
 
 each_formula = pytest.mark.parametrize("formula", INTEGRALS)
@@ -73,15 +73,15 @@ def test_a_dip_that_stays_positive_is_accepted():
 def test_is_an_immutable_value():
     assert len({Schedule("sin(t)*0.5 + 1"), SCHEDULES["1 + sin(t)/2"]}) == 1
     assert Schedule(0.25) == Schedule("1/4") != Schedule("1/4", t_max=1)
-    assert pickle.loads(pickle.dumps(DDPM)) == Schedule(DDPM.formula, DDPM.t_max) == DDPM
-    assert repr(DDPM) == "Schedule('0.1 + 19.9*t', t_max=1.0)"
+    assert pickle.loads(pickle.dumps(LINEAR)) == Schedule(LINEAR.formula, LINEAR.t_max) == LINEAR
+    assert repr(LINEAR) == "Schedule('0.1 + 19.9*t', t_max=1.0)"
     with pytest.raises(AttributeError):
-        DDPM.t_max = 2
+        LINEAR.t_max = 2
 
 
 def test_as_schedule():
     assert as_schedule(None) == as_schedule("1") == as_schedule(np.float64(1)) == Schedule()
-    assert as_schedule(DDPM) is DDPM
+    assert as_schedule(LINEAR) is LINEAR
     with pytest.raises(TypeError, match="number or a formula"):
         as_schedule(np.sin)
 
@@ -126,7 +126,7 @@ def test_shapes_and_extreme_times(formula):
 @pytest.mark.parametrize("t", [-0.5, 1.5])
 def test_times_out_of_range(method, t):
     with pytest.raises(ValueError, match=f"t = {t} is outside"):
-        getattr(DDPM, method)([0.5, t])
+        getattr(LINEAR, method)([0.5, t])
 
 
 @each_formula
@@ -137,10 +137,10 @@ def test_time_at_inverts_the_integral(formula, exponent):
 
 
 def test_time_at_the_ends():
-    assert (DDPM.time_at(0), DDPM.time_at(11), DDPM.time_at(math.inf)) == (0, 1, 1)
+    assert (LINEAR.time_at(0), LINEAR.time_at(11), LINEAR.time_at(math.inf)) == (0, 1, 1)
     assert Schedule(2, t_max=3).time_at(100) == 3
     with pytest.raises(ValueError, match="level is -1"):
-        DDPM.time_at(-1)
+        LINEAR.time_at(-1)
 
 
 @each_formula
@@ -166,9 +166,9 @@ def test_taylor_matches_sympy(formula):
 def test_taylor_keeps_zeros_and_polynomials_exact():
     assert SCHEDULES["1+tanh(5*(t-1))/2"].taylor(mpq(1), 41, bits=200)[2::2] == [0] * 20
     assert SCHEDULES["1 + 1/(1+t^2)"].taylor(mpq(0), 6, bits=50) == [2, 0, -1, 0, 1, 0]
-    assert DDPM.taylor(mpq(1, 3), 3, bits=1) == [mpq(101, 15), mpq(199, 10), 0]
-    assert DDPM.exact_integral(mpq(1, 3), bits=1) == mpq(41, 36)
-    assert DDPM.integral_remainders(mpq(0), mpq(1), 3)[2:] == [-math.inf] * 2
+    assert LINEAR.taylor(mpq(1, 3), 3, bits=1) == [mpq(101, 15), mpq(199, 10), 0]
+    assert LINEAR.exact_integral(mpq(1, 3), bits=1) == mpq(41, 36)
+    assert LINEAR.integral_remainders(mpq(0), mpq(1), 3)[2:] == [-math.inf] * 2
 
 
 def test_taylor_to_5000_bits():
@@ -213,11 +213,11 @@ def test_no_remainder_bound_past_the_radius_of_convergence(formula):
 
 def test_exact_methods_check_their_arguments():
     with pytest.raises(ValueError, match="lo <= hi"):
-        DDPM.bounds(mpq(1), mpq(0))
+        LINEAR.bounds(mpq(1), mpq(0))
     with pytest.raises(ValueError, match="outside"):
-        DDPM.exact_integral(mpq(2), 10)
+        LINEAR.exact_integral(mpq(2), 10)
     with pytest.raises(ValueError, match="at least 0"):
-        DDPM.taylor(mpq(0), -1, 10)
+        LINEAR.taylor(mpq(0), -1, 10)
     assert Schedule(2, t_max=0.3).exact_integral(mpq(3, 10), 10) == mpq(3, 5)
 
 

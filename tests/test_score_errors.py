@@ -75,9 +75,9 @@ def test_the_integral_over_time_follows_the_schedule():
     def offset(x, t):
         return UNIFORM.score(x, t, ddpm) + 2
 
-    ddpm = bn.Schedule("0.1 + 19.9*t", 1)
+    ddpm = bn.Schedule("0.05 + 9.95*t", 1)
     assert bn.integrated_score_error(
-        offset, UNIFORM, 1e-3, 1, "0.1 + 19.9*t", points=64
+        offset, UNIFORM, 1e-3, 1, "0.05 + 9.95*t", points=64
     ).value == pytest.approx(4 * 0.999)
     assert bn.integrated_score_error(UNIFORM.score, UNIFORM, 1e-3, 1, ddpm, points=64).value < 1e-18
 

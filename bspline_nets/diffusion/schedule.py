@@ -38,11 +38,11 @@ class Schedule:
 
     Examples
     --------
-    >>> ddpm = Schedule("0.1 + 19.9*t", t_max=1)
+    >>> ddpm = Schedule("0.05 + 9.95*t", t_max=1)
     >>> ddpm.integral([0.0, 0.5, 1.0])
-    array([ 0.    ,  2.5375, 10.05  ])
+    array([0.     , 1.26875, 5.025  ])
     >>> ddpm.taylor(mpq(1, 2), 3, bits=100)
-    [mpq(201,20), mpq(199,10), mpq(0,1)]
+    [mpq(201,40), mpq(199,20), mpq(0,1)]
     """
 
     formula: str = field(compare=False)
