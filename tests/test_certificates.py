@@ -30,6 +30,8 @@ def test_the_pieces_are_the_network(expression):
     [
         ("x + sin(7*x)/1000", (0, 1), 1e-3),
         ("sqrt(x)", (0, 1), 0.25),  # its curvature is unbounded at 0
+        ("x^(1/3)", (0, 8), 1),
+        ("x + sin(x)/x", (0, 1), 1),
         ("x*(x > 0.3)", (0, 1), 0.3),
         ("abs(x)", (-0.25, 2), 1),
         ("min(1, max(x, 0))", (-1, 2), 0),

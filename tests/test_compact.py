@@ -12,7 +12,7 @@ from oracles import forward, in_domain, recount
 import bspline_nets as bn
 from bspline_nets import compact, reference
 from bspline_nets.compact.score_network import output_bound
-from bspline_nets.diffusion.vectorise import to_numpy
+from bspline_nets.formulas.vectorise import to_numpy
 from bspline_nets.network import files
 from bspline_nets.scores import Score
 from bspline_nets.verify.score_errors import check_times

@@ -1,13 +1,15 @@
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
 from hypothesis import given
 from hypothesis import strategies as st
+from sympy.parsing import sympy_parser
 
-from bspline_nets.diffusion.formula import parse_formula
-from bspline_nets.diffusion.vectorise import to_numpy
+from bspline_nets.formulas.parsing import parse_formula
+from bspline_nets.formulas.vectorise import to_numpy
 
 t = sympy.Symbol("t")
 
@@ -37,6 +39,63 @@ def function_of(text, *variables):
 )
 def test_reads_mathematics_exactly(text, expected):
     assert parse_formula(text, ["t"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("2x", "2*x"),
+        ("x(1 - x)", "x*(1 - x)"),
+        ("(x + 1)(x - 1) x", "(x + 1)*(x - 1)*x"),
+        ("3x^2(1 - x)^3", "3*x^2*(1 - x)^3"),
+        ("2e-3x + 2e^x", "0.002*x + 2*exp(x)"),
+        ("e^x sin(2pi x)cos(x)", "exp(x)*sin(2*pi*x)*cos(x)"),
+        ("e^{-2x}", "exp(-2*x)"),
+        ("(1/2)x + 2x/3 + (e^2)x + e^(2)x", "x/2 + 2*x/3 + 2*exp(2)*x"),
+        ("np.sin(2*np.pi*x) + 2math.exp(x)", "sin(2*pi*x) + 2*exp(x)"),
+        ("\N{MINUS SIGN}2\N{GREEK SMALL LETTER PI}x\N{SUPERSCRIPT TWO}", "-2*pi*x^2"),
+        ("x\N{SUPERSCRIPT MINUS}\N{SUPERSCRIPT ONE}\N{SUPERSCRIPT TWO}", "x^(-12)"),
+        ("\N{VULGAR FRACTION ONE HALF}x \N{MULTIPLICATION SIGN} \N{SQUARE ROOT}(x)", "x*sqrt(x)/2"),
+        ("2|x - 1| + ||x| - 1||x|", "2*abs(x - 1) + abs(abs(x) - 1)*abs(x)"),
+        ("Abs(x) + arctan(x) + Max(x, 0) + np.power(x, 3)", "abs(x) + atan(x) + max(x, 0) + x^3"),
+        ("2x1x2 + x\N{SUBSCRIPT ONE}", "2*x1*x2 + x1"),
+    ],
+)
+def test_reads_what_people_type(typed, meant):
+    variables = ["x", "x1", "x2"]
+    assert parse_formula(typed, variables) == parse_formula(meant, variables)
+
+
+@pytest.mark.parametrize(
+    "name", ["asin", "acos", "asinh", "atanh", "log10", "log2", "cot", "sec", "csc", "sech", "coth", "cbrt"]
+)
+def test_defined_functions(name):
+    for x in (0.01, 0.7, 0.999):
+        assert function_of(f"{name}(t)", "t")(x) == pytest.approx(
+            float((getattr(math, name, None) or getattr(mpmath, name))(x)), rel=1e-13
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "at", "limit"),
+    [
+        ("sin(x)/x", 0, 1),
+        ("(sin(pi x)/(pi x))^2", 0, 1),
+        ("3sin(5x - 2.5)/(0.5 - x)", 0.5, -15),
+        ("sin(3x)/sin(x)", 0, 3),
+        ("(1 - cos(2x))/x^2", 0, 2),
+        ("x/(exp(x) - 1)", 0, 1),
+        ("(1 - e^-x)/x", 0, 1),
+        ("log(x)/(x - 1)", 1, 1),
+        ("tan(x) sinh(2x) tanh(3x) atan(4x)/x^4", 0, 24),
+        ("sin(sqrt(x))/sqrt(x)", 0, 1),
+    ],
+)
+def test_a_removable_singularity_takes_its_limit(text, at, limit):
+    f = function_of(text, "x")
+    np.testing.assert_allclose(f([at, at + 1e-12]), limit, rtol=1e-9)
+    plain = sympy.parse_expr(text, {"e": sympy.E}, (*sympy_parser.T[:6], sympy_parser.convert_xor))
+    assert f(0.8) == pytest.approx(float(plain.subs("x", 0.8)), rel=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -87,8 +146,17 @@ def test_to_numpy_checks_its_variables():
     ("text", "message"),
     [
         ("", "empty"),
-        ("2t", r"2\*t"),
-        ("2(t + 1)", r"product with \*"),
+        *[
+            (text, "denominator is ambiguous")
+            for text in ("1/2t", "1/2 t", "t/2pi", "-1/2(t + 1)", "1/t(1 - t)")
+        ],
+        *[(text, "exponent is ambiguous") for text in ("e^2t", "3e^-2t", "2^3(t + 1)")],
+        ("t 2", "before a number"),
+        ("1 000", "before a number"),
+        ("sin t", "argument in them"),
+        ("t @ t", "no meaning"),
+        ("1\N{VULGAR FRACTION ONE HALF}", "no meaning"),
+        ("asin(" * 10 + "t" + ")" * 10, "nested"),
         ("(1 + t", "brackets"),
         ("x + 1", "unknown name 'x'; use pi, e, t"),
         ("gamma(t)", "unknown function 'gamma'"),
@@ -96,8 +164,8 @@ def test_to_numpy_checks_its_variables():
         ("sin(t, 1)", "one argument"),
         ("max(t)", "two or more"),
         ("t # + 1", "no meaning"),
-        ("t\N{SUPERSCRIPT TWO}", "ASCII"),
-        ("0x10", "decimal"),
+        ("t\N{DEGREE SIGN}", "no meaning"),
+        ("0x10", "unknown name"),
         ("t/0", "divides by zero"),
         ("sqrt(-1)", "not real"),
         ("9**9**9", "too large"),
@@ -112,10 +180,7 @@ def test_to_numpy_checks_its_variables():
         ("(" * 500 + "t" + ")" * 500, "nested"),
         ("-" * 1900 + "t", "nested"),
         ("t^" * 900 + "t", "nested"),
-        *[
-            (text, "not mathematics")
-            for text in ("t.real", "t[0]", "'t'", "lambda: 1", "t == 1", "1j", "True")
-        ],
+        *[(text, "not mathematics") for text in ("t.real", "t[0]", "'s'", "lambda: 1", "t == 1", "True")],
     ],
     ids=lambda value: value[:24],
 )

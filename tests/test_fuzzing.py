@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import bspline_nets as bn
 from bspline_nets.cli import app
-from bspline_nets.diffusion.formula import parse_formula
-from bspline_nets.diffusion.vectorise import to_numpy
+from bspline_nets.formulas.parsing import parse_formula
+from bspline_nets.formulas.vectorise import to_numpy
 from bspline_nets.learning.tables import Dialect, read_table
 
 SAVED = Path(__file__).parent / "saved"

@@ -229,3 +229,15 @@ def test_flint_context_is_restored():
     with pytest.raises(ValueError, match="positive"):
         Schedule("cos(t)")
     assert (flint.ctx.prec, flint.ctx.cap) == before
+
+
+def test_a_removable_singularity_is_analytic():
+    schedule = Schedule("2 + sin(t)/t + t/(exp(t) - 1)", t_max=5)
+    true = mp.quad(lambda t: 2 + mp.sinc(t) + t / mp.expm1(t), [0, 3])
+    assert schedule.integral(3.0) == pytest.approx(float(true), rel=1e-13)
+    assert float(schedule.exact_integral(mpq(3), 60)) == pytest.approx(float(true), rel=1e-13)
+
+
+def test_ddpm_s_schedule_ends_at_ddpm_s_mean_scale():
+    discrete = np.sqrt(np.prod(1 - np.linspace(1e-4, 0.02, 1000)))
+    assert Schedule("0.05 + 9.95*t", t_max=1).mean_scale(1) == pytest.approx(discrete, rel=0.04)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import statements
-from ..diffusion.formula import parse_formula
 from ..diffusion.times import ScheduleLike
-from ..diffusion.vectorise import to_numpy
+from ..formulas.parsing import parse_formula
+from ..formulas.vectorise import to_numpy
 from ..network.core import Network
 from .approximation import Function, smooth
 from .arithmetic import multiply, square

@@ -11,10 +11,10 @@ import sympy
 from gmpy2 import mpq
 from numpy.typing import ArrayLike, NDArray
 
-from . import ranges, series
-from .antiderivative import Antiderivative
-from .formula import parse_formula
-from .vectorise import to_numpy
+from ..formulas import ranges, series
+from ..formulas.antiderivative import Antiderivative
+from ..formulas.parsing import parse_formula
+from ..formulas.vectorise import to_numpy
 
 _MEAN_UNDERFLOWS = 746.0  # the integral from which float64 has m_t = 0
 _NOISE_SATURATES = 20.0  # and sigma_t = 1

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arguments import integer, real, real_array
-from .formula import parse_formula
-from .vectorise import to_numpy
+from ..formulas.notation import names_in
+from ..formulas.parsing import parse_formula
+from ..formulas.vectorise import to_numpy
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -42,7 +43,8 @@ class Target:
         formula = TARGETS.get(f.strip(), f)
         if re.fullmatch(r"[a-zA-Z_]{3,}", formula.strip()):
             raise ValueError(f"unknown density {f!r}; give a formula or one of {', '.join(TARGETS)}")
-        used = max(map(int, re.findall(r"\bx([1-9]\d?)\b", formula)), default=0)
+        numbered = [name for name in names_in(formula) if re.fullmatch(r"x[1-9]\d?", name)]
+        used = max((int(name[1:]) for name in numbered), default=0)
         d = integer("d", max(used, 1) if d is None else d, 1, MOST_AXES)
         names = ["x"] if d == 1 and not used else [f"x{a + 1}" for a in range(d)]
         columns = to_numpy(parse_formula(formula, names), names)

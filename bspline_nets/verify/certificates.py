@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from flint import arb, arb_series
+from flint import arb
 from gmpy2 import mpq
 
 from ..arguments import interval_ends
 from ..costs import TooCostly
-from ..diffusion import series
-from ..diffusion.formula import parse_formula
+from ..formulas import enclosures, series
+from ..formulas.parsing import parse_formula
 from ..network.core import Network
 from ..network.tracing import trace
 from .pieces import Polyline, follow
@@ -53,63 +53,27 @@ def certify(network: Network, target: str | sympy.Expr, interval: Sequence[float
             f"certify needs one input and one output, but the network has {network.n_inputs} and {network.n_outputs}; "
             "compose it with affine maps that pick a line and an output"
         )
-    formula = _Target(target if isinstance(target, sympy.Expr) else parse_formula(target, ["x"]))
+    formula = target if isinstance(target, sympy.Expr) else parse_formula(target, ["x"])
     lo, hi = map(mpq, interval_ends(interval))
     (line,) = follow(trace(network.graph), lo, hi)
     with series.working_precision(256, terms=3):
         return _Search(formula).run(line, lo, hi)
 
 
-class _Target:
-    def __init__(self, expression: sympy.Expr) -> None:
-        def by_absolute_value(node: sympy.Expr) -> sympy.Expr:
-            result, sign = node.args[0], 1 if isinstance(node, sympy.Max) else -1
-            for other in node.args[1:]:
-                result = (result + other + sign * sympy.Abs(result - other, evaluate=False)) / 2
-            return result
-
-        self._expression = expression.replace(
-            lambda node: isinstance(node, sympy.Max | sympy.Min), by_absolute_value
-        )
-
-    def values(self, x: arb) -> arb:
-        return series.evaluate(self._expression, x, _BALLS)
-
-    def curvature(self, x: arb) -> tuple[float, float]:
-        """How far above and below zero the second derivative can be; infinite where it may not exist."""
-        try:
-            second = 2 * series.evaluate(self._expression, arb_series([x, 1]), _BRANCHES)[2]
-        except series.Singular:
-            return math.inf, math.inf
-        return (
-            (max(float(second.upper()), 0), max(-float(second.lower()), 0))
-            if second.is_finite()
-            else (math.inf,) * 2
-        )
+def _curvature(target: sympy.Expr, lo: mpq, hi: mpq) -> tuple[float, float]:
+    """How far above and below zero the second derivative can be; infinite where it may not exist."""
+    expansion = enclosures.taylor_series(target, _ball(lo, hi))
+    if expansion is None:
+        return math.inf, math.inf
+    second = 2 * expansion[2]
+    return max(float(second.upper()), 0), max(-float(second.lower()), 0)
 
 
-def _ball_function(name: str, x: arb) -> arb:
-    if name == "Abs":
-        return abs(x)
-    if name in ("sign", "Heaviside"):
-        return x.sgn() if name == "sign" else (x.sgn() + 1) / 2 + (arb(0, 0.5) if x == 0 else 0)
-    return x.nonnegative_part().sqrt() if name == "sqrt" and not x < 0 else getattr(x, name)()
-
-
-def _branch_function(name: str, x: arb_series) -> arb_series:
-    if name not in ("Abs", "sign", "Heaviside"):
-        return series.SERIES.function(name, x)
-    if not (x[0] > 0 or x[0] < 0):
-        raise series.Singular
-    return x * x[0].sgn() if name == "Abs" else arb_series([_ball_function(name, x[0])])
-
-
-def _ball_power(x: arb, n: int) -> arb:
-    return x**n if x > 0 or x < 0 or n < 0 else math.prod([x] * n, start=arb(1))
-
-
-_BALLS = series.Arithmetic(arb, _ball_power, _ball_function)
-_BRANCHES = series.SERIES._replace(function=_branch_function)
+def _values(target: sympy.Expr, lo: mpq, hi: mpq) -> arb:
+    at_point = enclosures.taylor_series(target, series.to_ball(lo)) if lo == hi else None  # the quicker way
+    return (
+        enclosures.values(target, series.to_ball(lo), series.to_ball(hi)) if at_point is None else at_point[0]
+    )
 
 
 class _Point(NamedTuple):
@@ -124,7 +88,7 @@ class _Point(NamedTuple):
 class _Search:
     """Branch and bound over the pieces, the one that could hold the largest error first."""
 
-    def __init__(self, target: _Target) -> None:
+    def __init__(self, target: sympy.Expr) -> None:
         self._target, self._lower, self._at = target, 0.0, math.nan
 
     def run(self, line: Polyline, lo: mpq, hi: mpq) -> Certificate:
@@ -133,7 +97,7 @@ class _Search:
         order, queue = count(), list[tuple[float, int, _Point, _Point]]()
         for first in range(0, len(points) - 1, _BLOCK):
             block = points[first : first + _BLOCK + 1]
-            curvature = self._target.curvature(_ball(block[0].x, block[-1].x))
+            curvature = _curvature(self._target, block[0].x, block[-1].x)
             queue += [(-self._upper(a, b, curvature), next(order), a, b) for a, b in pairwise(block)]
         heapq.heapify(queue)
         for _ in range(_MOST_SPLITS + 4 * len(points)):
@@ -151,7 +115,7 @@ class _Search:
                 (middle, b),
             ):  # the newest first among equals, so that a pole is soon reached
                 heapq.heappush(
-                    queue, (-self._upper(p, q, self._target.curvature(_ball(p.x, q.x))), -next(order), p, q)
+                    queue, (-self._upper(p, q, _curvature(self._target, p.x, q.x)), -next(order), p, q)
                 )
         raise TooCostly(
             f"the enclosure is still [{self._lower:.3g}, {-queue[0][0]:.3g}] after {_MOST_SPLITS:,} halvings; "
@@ -159,7 +123,7 @@ class _Search:
         )
 
     def _point(self, x: mpq, y: mpq) -> _Point:
-        error = series.to_ball(y) - self._target.values(series.to_ball(x))
+        error = series.to_ball(y) - _values(self._target, x, x)
         if not error.is_finite():
             raise ValueError(
                 f"the target is unbounded or undefined at x = {float(x):.9g}; leave that point out"
@@ -181,7 +145,7 @@ class _Search:
                 )
                 * _OUTWARDS
             )
-        error = _ball(a.y, b.y) - self._target.values(_ball(a.x, b.x))
+        error = _ball(a.y, b.y) - _values(self._target, a.x, b.x)
         return float(error.abs_upper()) * _OUTWARDS if error.is_finite() else math.inf
 
 

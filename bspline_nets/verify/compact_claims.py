@@ -9,9 +9,9 @@ import numpy as np
 from .. import compact
 from ..arguments import integer, real
 from ..compact.score_network import output_bound
-from ..diffusion.formula import parse_formula
 from ..diffusion.schedule import Schedule
-from ..diffusion.vectorise import to_numpy
+from ..formulas.parsing import parse_formula
+from ..formulas.vectorise import to_numpy
 from ..network.core import Network
 from . import diffusion_claims, gadget_claims, score_claims
 from .claim import Check, Claim, Measurement, Parameters

@@ -12,7 +12,7 @@ from .. import paper, reference
 from ..arguments import integer
 from ..diffusion.schedule import Schedule
 from ..diffusion.times import time_range
-from ..diffusion.vectorise import to_numpy
+from ..formulas.vectorise import to_numpy
 from ..network.core import Network
 from ..reference import Estimate
 from ..statements import MOST_DIMENSION

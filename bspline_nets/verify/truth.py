@@ -8,7 +8,7 @@ from scipy import special
 from .. import reference
 from ..diffusion.density import Density, SubspaceDensity, spline_of
 from ..diffusion.schedule import Schedule
-from ..diffusion.vectorise import to_numpy
+from ..formulas.vectorise import to_numpy
 
 TAIL = 7.0  # deviations past the support that the nodes cover; the mass beyond is 1e-12
 

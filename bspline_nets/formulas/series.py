@@ -5,14 +5,17 @@ import operator
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import sympy
 from flint import acb, arb, arb_series, ctx, fmpq, fmpq_poly
 from gmpy2 import mpq
 
-ANALYTIC_FUNCTIONS = ("sin", "cos", "tan", "cot", "exp", "log", "sinh", "cosh", "tanh", "atan", "erf")
+ANALYTIC_FUNCTIONS = (
+    *("sin", "cos", "tan", "cot", "exp", "log", "sinh", "cosh", "tanh", "atan", "erf"),
+    *("sinc", "exprel"),
+)
 
 LEAST_BITS = 192  # a formula is proved analytic at this precision, and might look singular below it
 
@@ -31,7 +34,7 @@ class Arithmetic(NamedTuple):
 
     constant: Callable[[arb], Any]
     power: Callable[[Any, int], Any]
-    function: Callable[[str, Any], Any]
+    function: Callable[..., Any]  # of a function's name and its one argument, or the two of Min and Max
 
 
 @contextmanager
@@ -61,18 +64,23 @@ def to_mpq(number: arb | fmpq) -> mpq:
 
 
 def evaluate(expr: sympy.Expr, variable: Any, arithmetic: Arithmetic) -> Any:
-    """Enclose ``expr``, given an enclosure of its variable. Raises `Singular` unless it is analytic there."""
+    """Enclose ``expr``, given an enclosure of its variable. The arithmetic raises `Singular` where it cannot.
+
+    With several variables, ``variable`` is a dict of their enclosures by name.
+    """
     constant, power, function = arithmetic
 
     def visit(node: sympy.Expr) -> Any:
         if node.is_Symbol:
-            return variable
+            return variable[node.name] if isinstance(variable, dict) else variable
         if node.is_Rational:
             return constant(to_ball(node))
         if node.is_NumberSymbol:
             return constant(arb.pi() if node is sympy.pi else arb.const_e())
         if node.is_Add or node.is_Mul:
             return reduce(operator.add if node.is_Add else operator.mul, map(visit, node.args))
+        if isinstance(node, sympy.Min | sympy.Max):
+            return reduce(partial(function, node.func.__name__), map(visit, node.args))
         argument = visit(node.args[0])
         if node.is_Pow and node.exp.is_Integer:
             return power(argument, int(node.exp))
@@ -258,12 +266,32 @@ def _series_function(name: str, x: arb_series) -> arb_series:
         return sign * (2 * _series_power(1 + (-2 * sign * x).exp(), -1) - 1)
     if name in ("sinh", "cosh"):
         return (x.exp() + (-x).exp() * (1 if name == "cosh" else -1)) / 2
+    if name in ("sinc", "exprel"):
+        return _divided_by_argument(arb_series.sin if name == "sinc" else lambda u: u.exp() - 1, x)
     return getattr(x, name)()
+
+
+def _divided_by_argument(g: Callable[[arb_series], arb_series], x: arb_series) -> arb_series:
+    """g(x) / x, for a g with g(0) = 0."""
+    if abs(x[0]) > 1:
+        return g(x) * x.inv()
+    # g(u) / u is the mean of g' over [0, u]. So its Taylor coefficient k is a mean of g's coefficient k + 1 there.
+    # Those means are loose unless u is near 0, where a plain quotient is loose, so both are tried.
+    terms = ctx.cap
+    with working_precision(ctx.prec, terms + 1):
+        shifted = g(arb_series([x[0].union(0), 1])).coeffs()[1:]
+    by_means = arb_series(shifted)(arb_series([0, *x.coeffs()[1:]]))
+    if x[0].contains(0):
+        return by_means
+    by_quotient = g(x) * x.inv()
+    return arb_series([min(by_means[k], by_quotient[k], key=arb.rad) for k in range(terms)])
 
 
 def _complex_function(name: str, z: acb) -> acb:
     if name in ("log", "sqrt"):
         return _finite(getattr(z, name)(analytic=True))
+    if name == "exprel":
+        return _finite(z.hypgeom_1f1(1, 2))
     if name == "atan" and z.real.contains(0) and not abs(z.imag) < 1:
         raise Singular
     return _finite(getattr(z, name)())

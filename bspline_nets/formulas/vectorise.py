@@ -1,7 +1,7 @@
 """Parsed formulas as NumPy functions."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ def to_numpy(expr: sympy.Expr, variables: Sequence[str]) -> Callable[..., NDArra
 
     Examples
     --------
-    >>> from bspline_nets.diffusion.formula import parse_formula
+    >>> from bspline_nets.formulas.parsing import parse_formula
     >>> to_numpy(parse_formula("x^2 * (x > 0)", ["x"]), ["x"])([-1.0, 3.0])
     array([0., 9.])
     """
@@ -34,10 +34,10 @@ def to_numpy(expr: sympy.Expr, variables: Sequence[str]) -> Callable[..., NDArra
     return function
 
 
-def _erf(x: ArrayLike) -> Any:
-    from scipy.special import erf  # slow to import, and seldom needed
+def _special(name: str, x: ArrayLike) -> Any:
+    from scipy import special  # slow to import, and seldom needed
 
-    return erf(x)
+    return getattr(special, name)(x)
 
 
 _UFUNCS: dict[str, Callable[..., Any]] = {
@@ -49,7 +49,9 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "Min": np.minimum,
     "Max": np.maximum,
     "atan": np.arctan,
-    "erf": _erf,
+    "sinc": lambda u: np.where(u == 0, 1.0, np.sin(u) / u),
+    "erf": partial(_special, "erf"),
+    "exprel": partial(_special, "exprel"),
 }
 
 

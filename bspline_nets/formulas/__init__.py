@@ -1,0 +1,1 @@
+"""Formulas that users type: reading them, evaluating them, and bounding them."""
