@@ -87,6 +87,7 @@ def test_defined_functions(name):
         ("x/(exp(x) - 1)", 0, 1),
         ("(1 - e^-x)/x", 0, 1),
         ("log(x)/(x - 1)", 1, 1),
+        ("1 - x log(x) - (1 - x)log(1 - x)", 0, 1),
         ("tan(x) sinh(2x) tanh(3x) atan(4x)/x^4", 0, 24),
         ("sin(sqrt(x))/sqrt(x)", 0, 1),
     ],

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arguments import real_array
 from ..costs import limits
+from ..network.about import About
 from ..network.core import Network
 from ..network.graph import leaf
 from ..network.parts import Path, record_parts
@@ -17,6 +18,7 @@ from .layering import BYTES_PER_WEIGHT, Group, Terms, to_layers
 
 ANYWHERE = (-np.inf, np.inf)
 Operand: TypeAlias = "Expression | ArrayLike"
+Evidence = Literal["enclosed", "sampled"]
 
 
 _path: ContextVar[Path] = ContextVar("path", default=())
@@ -64,6 +66,12 @@ class Builder:
         self._n_weights = 0
         self.inputs = Expression(self, Terms.own(0, len(ends)), np.zeros(len(ends)), *ends.T)
         self._held_inputs: Expression | None = None
+        self._evidence: Evidence | None = None
+
+    def record_evidence(self, evidence: Evidence) -> None:
+        """Note how a fit's error was checked. The builder's networks report the weakest check."""
+        if self._evidence != "sampled":
+            self._evidence = evidence
 
     def network(self, *outputs: Operand) -> Network:
         """The network whose outputs are the entries of these expressions, in order."""
@@ -73,7 +81,9 @@ class Builder:
         layers, weights = to_layers(self._n_inputs, self._groups, last)
         graph = leaf(*layers)
         record_parts(graph, weights)
-        return Network.from_graph(graph)
+        return Network.from_graph(
+            graph, About(parameters={"evidence": self._evidence} if self._evidence else {})
+        )
 
     def neurons(self, values: "Expression") -> "Expression":
         """A new neuron, relu(value), for each entry that is not a constant."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..diffusion.schedule import Schedule
-from .approximation import smooth
+from .approximation import smooth_known
 from .arithmetic import dot
 from .builder import Expression, part
 from .piecewise_linear import clamp, maximum
@@ -41,7 +41,10 @@ class Clock:
     def from_time(cls, t: Expression, schedule: Schedule, t_min: float, t_max: float, eps: float) -> "Clock":
         last, lo, hi = log_tau_range(schedule, t_min, t_max, eps)
         return cls(
-            smooth(lambda t: _log_tau(schedule, t, eps), t, min(eps, MARGIN), (t_min, last)), lo, hi, eps
+            smooth_known(lambda t: _log_tau(schedule, t, eps), t, min(eps, MARGIN), (t_min, last)),
+            lo,
+            hi,
+            eps,
         )
 
     @part("clock")
@@ -50,7 +53,7 @@ class Clock:
     ) -> Expression:
         """A positive function of tau, on the part of [lo, hi] that the clock reaches, and constant outside it."""
         lo, hi = max(lo, self.lo) - 2 * MARGIN, min(hi, self.hi) + 2 * MARGIN
-        return smooth(
+        return smooth_known(
             lambda s: f(np.exp(s)), self.log_tau, lambda s: self.eps * f(np.exp(s)), (lo, hi)
         ).hold()
 
@@ -63,7 +66,7 @@ class Clock:
         """v = x / m_t while log tau <= last, to within eps times the least tau."""
         error = self.eps * math.exp(self.lo) / 2
         interval = self.lo - MARGIN, min(last, self.hi) + 2 * MARGIN
-        growth = smooth(
+        growth = smooth_known(
             lambda s: np.expm1(np.log1p(np.exp(2 * s)) / 2), self.log_tau, error / max(x.bound, 1), interval
         )
         return dot(x[..., None], growth.hold()[None], error, plus=x).hold()
@@ -71,7 +74,7 @@ class Clock:
     def in_cells(self, size: float, last: float, error: float) -> tuple[Expression, Expression]:
         """tau / size and its inverse while log tau <= last; the first is within ``error`` of 1 over the second."""
         inverse = maximum(self._inverse_tau * size, size * math.exp(-last - 2 * MARGIN)).hold()
-        return smooth(
+        return smooth_known(
             np.reciprocal, inverse, error, (float(inverse.lo), float(inverse.hi) * 1.001)
         ).hold(), inverse
 

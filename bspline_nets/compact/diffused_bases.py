@@ -9,7 +9,7 @@ from .. import statements
 from ..diffusion.spline import cardinal, gauss_panels
 from ..diffusion.times import ScheduleLike
 from ..network.core import Network
-from .approximation import Function, smooth
+from .approximation import Function, smooth_known
 from .arithmetic import dot, multiply
 from .builder import ANYWHERE, Builder, Expression, TooFine, part, stack
 from .clock import MARGIN, Clock
@@ -130,8 +130,8 @@ def diffused_power(
         (sigma_lo, sigma_hi), (m_lo, m_hi) = given.domain()[1:]
         m_lo = max(m_lo, relative)  # a smaller m changes nothing
         x, sigma, m = builder.inputs
-        log_sigma = smooth(np.log, sigma, relative / 2, (sigma_lo * 0.99, sigma_hi))
-        log_m = smooth(np.log, m, relative / 2, (m_lo * 0.99, max(m_hi, m_lo)))
+        log_sigma = smooth_known(np.log, sigma, relative / 2, (sigma_lo * 0.99, sigma_hi))
+        log_m = smooth_known(np.log, m, relative / 2, (m_lo * 0.99, max(m_hi, m_lo)))
         clock = Clock(
             log_sigma - log_m, math.log(sigma_lo / max(m_hi, m_lo)), math.log(sigma_hi / m_lo), relative
         )
@@ -216,7 +216,7 @@ def _gaussians(
     error, centre = eps / 4 / height, nodes.mean()
     # Both scales multiply short distances, x - m centre and m (node - centre), so relative accuracy is enough.
     interval = max(edge, clock.lo) - 2 * MARGIN, clock.hi + 2 * MARGIN
-    m = smooth(
+    m = smooth_known(
         lambda s: 1 / np.hypot(1, np.exp(s)),
         clock.log_tau,
         error / inverse_sigma.bound / (1 + abs(centre)) / 2,
@@ -224,5 +224,5 @@ def _gaussians(
     ).hold()
     z = multiply(x - m * nodes, inverse_sigma, error / 2)
     limit = deviations(error / 8) + 0.5
-    sums = (smooth(density_and_moment, z.hold(), error, (-limit, limit)) * masses[:, None]).sum(0)
+    sums = (smooth_known(density_and_moment, z.hold(), error, (-limit, limit)) * masses[:, None]).sum(0)
     return multiply(sums.hold(), inverse_sigma, eps / 8).within(-0.5 * height, 0.5 * height)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..arguments import real
-from .approximation import smooth
+from .approximation import smooth_known
 from .arithmetic import ROUNDING, multiply
 from .builder import Expression, TooFine, concatenate, part
 from .piecewise_linear import between, clamp, limited, table
@@ -42,5 +42,5 @@ def divide(numerator: Expression, denominator: Expression, eps: float, bound: fl
         scaled = between(gain * both, product, clamp(2 * gain * denominator - 1, 0, 1))
         lo, hi = 0.98 * lo * gain, 1.15  # the table is at most 9/8 of 1 / denominator
         denominator, numerator = scaled[:1].within(lo, hi).hold(), scaled[1:].within(-bound * hi, bound * hi)
-    inverse = smooth(np.reciprocal, denominator, lambda p: eps / (4 * bound * p))
+    inverse = smooth_known(np.reciprocal, denominator, lambda p: eps / (4 * bound * p))
     return clamp(multiply(numerator.hold(), inverse, eps / 4), -bound, bound).reshape(*shape)

@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 
 from .. import statements
 from ..diffusion.times import ScheduleLike
-from ..formulas.parsing import parse_formula
-from ..formulas.vectorise import to_numpy
 from ..network.core import Network
-from .approximation import Function, smooth
+from .approximation import smooth, smooth_known
 from .arithmetic import multiply, square
 from .builder import ANYWHERE, Builder, Expression, TooFine
+from .fitting import Function
 from .piecewise_linear import clamp, magnitude, table
 from .refusal import FLOAT64_RADIUS, in_float64
 
@@ -126,7 +125,7 @@ def gaussian(A: float, eps: float) -> Network:
 
     def build(eps: float) -> Network:
         builder = Builder((-given.A, given.A))
-        return builder.network(smooth(lambda u: np.exp(-(u**2) / 2), magnitude(builder.inputs), eps))
+        return builder.network(smooth_known(lambda u: np.exp(-(u**2) / 2), magnitude(builder.inputs), eps))
 
     return in_float64("compact.gaussian", given, build, given.A)
 
@@ -162,25 +161,28 @@ def _scale(name: str, given: statements.Scale, f: Callable, rate: int) -> Networ
 def approximate(f: Function | str, interval: tuple[float, float], eps: float) -> Network:
     """A continuous function of one variable, a callable on arrays or a formula in x, to within eps on the interval.
 
+    A formula's error is enclosed in ball arithmetic, and a callable's is searched for by samples; see `smooth`.
+
     Examples
     --------
     >>> net = approximate("exp(x)", (0, 1), 1e-6)
     >>> net.size.S <= 300, net([[1.0]]).round(5)
     (True, array([[2.71828]]))
+    >>> net.about.parameters["evidence"]
+    'enclosed'
     """
     given = statements.Approximation(f if isinstance(f, str) else None, interval, eps)
-    function = to_numpy(parse_formula(f, ["x"]), ["x"]) if isinstance(f, str) else f
     (ends,) = given.domain()
-    return in_float64(
-        "compact.approximate",
-        given,
-        lambda eps: _one_variable(function, ends, eps, ends),
-        max(map(abs, ends)),
-    )
+
+    def build(eps: float) -> Network:
+        builder = Builder(ends)
+        return builder.network(smooth(f, builder.inputs, eps))
+
+    return in_float64("compact.approximate", given, build, max(map(abs, ends)))
 
 
 def _one_variable(
     f: Function, interval: tuple[float, float], eps: float, inputs: tuple[float, float]
 ) -> Network:
     builder = Builder(inputs)
-    return builder.network(smooth(f, builder.inputs, eps, interval))
+    return builder.network(smooth_known(f, builder.inputs, eps, interval))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .approximation import smooth
+from .approximation import smooth_known
 from .arithmetic import multiply, square
 from .bands import Band, Layout
 from .builder import Expression, part, stack
@@ -48,7 +48,7 @@ def band_sums(
     u, indices = _select(layout, bands, [indices for indices, _ in grids], x, v, since_start, clock)
     values = np.concatenate([values for _, values in grids])
     unit = eps / gain / values.max() / d
-    per_step = smooth(sharpness, since_start, clock.eps * least, whole).hold()
+    per_step = smooth_known(sharpness, since_start, clock.eps * least, whole).hold()
 
     folds, bases = [Fold(u[a], P, (1 - P) / 2) for a in range(d)], []
     for fold in folds:
@@ -57,7 +57,7 @@ def band_sums(
         slope = multiply(fold.offset, bell, unit / least).within(-0.7 / least, 0.7 / least).hold()
         bases.append((bell * height, slope * (-least * height)))
     sums = contract(coefficients(folds, indices, values), bases, eps / gain)
-    both = smooth(lambda w: factors(w)[:, :2], since_start, clock.eps, whole).hold()
+    both = smooth_known(lambda w: factors(w)[:, :2], since_start, clock.eps, whole).hold()
     top = values.max() * 1.01
     return multiply(sums, both[np.minimum(np.arange(1 + d), 1)], eps).within(
         [-eps] + [-2 * top] * d, [top] + [2 * top] * d
@@ -73,7 +73,7 @@ def _bell(z: Expression, relative: float, absolute: float) -> Expression:
         return (bell + np.maximum(relative * bell, absolute)) ** 0.25 - bell**0.25
 
     limit = deviations(absolute / 8)
-    root = smooth(lambda z: np.exp(-(z**2) / 8), z, tolerance, (0, limit)).within(0, 1)
+    root = smooth_known(lambda z: np.exp(-(z**2) / 8), z, tolerance, (0, limit)).within(0, 1)
     middle = (
         math.sqrt(min(relative, 1) * min(absolute, relative)) / 4
     )  # the least that the inner square may be off by
@@ -112,7 +112,7 @@ def _select(
 
 def _late_steps(layout: Layout, x: Expression, since_start: Expression, clock: Clock) -> Expression:
     """v / spacing = (x / sigma) (tau / spacing), whose factors stay near 1 however late it is."""
-    per_tau = smooth(
+    per_tau = smooth_known(
         lambda w: np.exp(w) / layout.spacing, since_start, clock.eps / 4, (-MARGIN, layout.step + MARGIN)
     )
     return multiply(

@@ -16,7 +16,8 @@ def in_float64(
 ) -> Network:
     """The statement's network from ``build(eps)``, whose bound allows for rounding on inputs up to the radius."""
     try:
-        return given.network(name, build(given.eps).graph, radius)
+        built = build(given.eps)
+        return given.network(name, built.graph, radius, **built.about.parameters)
     except TooFine as error:
         cause = error
     candidates, smallest = [value for value in _ROUND_VALUES if value > given.eps], None

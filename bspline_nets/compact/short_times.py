@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..diffusion.spline import Patch, bernstein_pieces
-from .approximation import smooth
+from .approximation import smooth_known
 from .arithmetic import dot, multiply
 from .builder import Expression, part, stack
 from .clock import MARGIN, Clock
@@ -55,7 +55,7 @@ def normal(
 
     limit = deviations(eps)
     z = clamp(multiply(clamp(distance, 0, limit / float(inverse.lo)), inverse, z_error), 0, limit)
-    both = smooth(tail_and_density, z, lambda z: np.maximum(eps, z_error * special.ndtr(-z)))
+    both = smooth_known(tail_and_density, z, lambda z: np.maximum(eps, z_error * special.ndtr(-z)))
     # The steep line only lends its sign: it passes the limit everywhere but at 0.
     signed = limited(clamp(offset * inverse.bound, -1, 1), (0.5 - both[..., 0]).relu())
     return (0.5 + signed).within(0, 1).hold(), both[..., 1].hold()

@@ -1,4 +1,4 @@
-"""Quotients such as sin(x)/x, rewritten so that they also have a value where both parts vanish.
+"""Formulas such as sin(x)/x and x log(x), rewritten so that they take their limits where they are undefined.
 
 Each factor that vanishes with some u is written as u times a factor that does not, and the u's cancel. That takes
 two more functions, sinc(u) = sin(u)/u and exprel(u) = (exp(u) - 1)/u, both of which are 1 at u = 0.
@@ -9,7 +9,7 @@ from sympy import Function
 
 # Like the functions in the parser's tree, these are stand-ins that SymPy knows nothing about.
 _sinc, _exprel = Function("sinc"), Function("exprel")
-_exp, _cos, _abs, _power = (Function(name) for name in ("exp", "cos", "Abs", "Pow"))
+_exp, _log, _cos, _abs, _power = map(Function, ("exp", "log", "cos", "Abs", "Pow"))
 
 
 class exprel(Function):
@@ -18,7 +18,17 @@ class exprel(Function):
 
 def without_removable_poles(expr: sympy.Expr) -> sympy.Expr:
     """The same function, with the common zeros of each quotient cancelled."""
-    return expr.replace(lambda node: node.is_Mul, _cancelled)
+    return expr.replace(lambda node: node.is_Mul, lambda node: _with_bounded_logarithms(_cancelled(node)))
+
+
+def _with_bounded_logarithms(product: sympy.Expr) -> sympy.Expr:
+    """u log(u) is (u - 1) / exprel(-log u), which is 0 at u = 0."""
+    powers = dict(factor.as_base_exp() for factor in sympy.Mul.make_args(product))
+    for base, exponent in powers.items():
+        if base.func == _log and exponent > 0 and powers.get(base.args[0], 0) >= exponent:
+            u = base.args[0]
+            product *= ((u - 1) / _exprel(-base) / (u * base)) ** exponent
+    return product
 
 
 def _cancelled(product: sympy.Expr) -> sympy.Expr:
