@@ -134,7 +134,7 @@ def test_a_batch_at_one_time_equals_its_points_one_by_one(t, zeros):
 def test_a_schedule_is_a_change_of_time():
     density, x = random_density(2, 1, 2)[0], [[0.2, -0.7], [1.5, 0.1]]
     ddpm = bn.Schedule("0.05 + 9.95*t", t_max=1)
-    np.testing.assert_allclose(density.score(x, [0.01, 0.5], ddpm), density.score(x, [0.001995, 2.5375]))
+    np.testing.assert_allclose(density.score(x, [0.01, 0.5], ddpm), density.score(x, [0.0009975, 1.26875]))
 
 
 @pytest.mark.parametrize("t", [0, 0.05])

@@ -74,7 +74,7 @@ REQUESTS = {
     "a fit of sin(1e9 x)": lambda: bn.compact.approximate("sin(1e9*x)", (0, 1), 1e-6),
     "1e9 terms": lambda: spline("1", N=10**9),
     "7 dimensions": lambda: spline("x7"),
-    "6 dimensions by default": lambda: spline("1 + x6^2"),
+    "a peak narrower than any cell": lambda: spline("1 + 1e20*exp(-(x - 0.3)^2/1e-40)"),
     "a compact score in 6 dimensions": lambda: bn.compact.score(
         bn.SplineDensity(np.ones((2,) * 6), 0), 1e-2, 1e-4, 1
     ),

@@ -18,7 +18,7 @@ def score(
         str, typer.Argument(help="uniform, bimodal, cusp, jump, banana, or a formula in x or x1, x2, ...")
     ],
     N: Annotated[
-        int | None, typer.Option("--N", help="The most B-splines; by default, 16 cells along each axis.")
+        int | None, typer.Option("--N", help="The most B-splines; by default, as many as eps needs.")
     ] = None,
     degree: Annotated[int, typer.Option(help="Their degree.")] = 3,
     d: Annotated[
@@ -40,10 +40,16 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Build a density's score network, count it, and measure its error by time."""
+    from ..diffusion.targets import Target
     from ..storage import replacing
+    from ..verify.score_report import require_buildable
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
-        spline = bn.SplineDensity.from_function(density, d, N, degree)
+        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, beta)
+        if N is None:
+            spline = bn.verify.spline_for_score(density, eps, t_min, t_max, beta, d, degree)
+        else:
+            spline = bn.SplineDensity.from_function(density, d, N, degree)
         network = bn.verify.construction(construction)(spline, eps, t_min, t_max, beta)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
         draw("of_score", result)

@@ -51,13 +51,10 @@ def score_expression(
     density: Density, given: ScoreBound, x: Expression, t: Expression
 ) -> tuple[Expression, list[list[float]]]:
     """The score, and the intervals of time in which it changes from one circuit to the other."""
-    spline, each = given.spline, given.eps / math.sqrt(density.d)
-    relative, floor = min(each, 0.1) / 16, _floor(given.eps, spline.d)
-    tallest = max(patch.coefficients.max() for patch in spline.patches)
-    _, lo, hi = log_tau_range(given.schedule, given.t_min, given.t_max, relative)
-    _refuse_too_fine(given.eps, floor / tallest, each * math.exp(lo))
-    layout = Layout.cheapest(spline, lo, hi, min(each, 0.1) / 12, floor / tallest)
-
+    layout = plan(given)
+    each = given.eps / math.sqrt(density.d)
+    relative = _relative(each)
+    floor = _floor(given.eps, given.spline.d)
     K, clock = _clip_level(each), Clock.from_time(t, given.schedule, given.t_min, given.t_max, relative)
     if isinstance(density, SubspaceDensity):
         A = density.A
@@ -72,6 +69,17 @@ def score_expression(
     return multiply(scaled.hold(), clock.inverse_sigma, relative), switches
 
 
+def plan(given: ScoreBound) -> Layout:
+    """The cheapest layout. A network that float64 or the memory limit rules out is refused here, at once."""
+    spline = given.spline
+    each = given.eps / math.sqrt(given.d)
+    tallest = max(patch.coefficients.max() for patch in spline.patches)
+    unit = _floor(given.eps, spline.d) / tallest
+    _, lo, hi = log_tau_range(given.schedule, given.t_min, given.t_max, _relative(each))
+    _refuse_too_fine(given.eps, unit, each * math.exp(lo))
+    return Layout.cheapest(spline, lo, hi, min(each, 0.1) / 12, unit)
+
+
 def output_bound(eps: float, d: int, subspace: bool = False) -> float:
     """Of sigma_t times each output: under 2.5 sqrt(log 1/eps) if eps <= 0.1 and d <= 3; twice that on a subspace."""
     return 1.02 * (1 + subspace) * _clip_level(eps / math.sqrt(d))
@@ -80,6 +88,11 @@ def output_bound(eps: float, d: int, subspace: bool = False) -> float:
 def _clip_level(eps: float) -> float:
     """Sigma times a score is a conditional mean of a standard normal, so this cut costs under eps / 4."""
     return math.sqrt(2 * math.log(2 / min(eps, 0.1) ** 2))
+
+
+def _relative(eps: float) -> float:
+    """The relative accuracy of each factor, for outputs that are within eps."""
+    return min(eps, 0.1) / 16
 
 
 def _floor(eps: float, d: int) -> float:

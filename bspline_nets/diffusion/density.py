@@ -11,17 +11,19 @@ from numpy.typing import ArrayLike
 
 from ..arguments import integer, point_array, real, real_array, time_array
 from ..costs import limits
-from ..threads import for_chunks, thread_count
 from . import one_time
-from .decomposition import decompose, decompose_with_boundary
-from .diffused import Terms, evaluate
+from .decomposition import Decomposer
+from .diffused import Terms, closed_forms
+from .refining import refine
 from .schedule import as_schedule
-from .spline import Box, Patch, bernstein_pieces, grid_points
+from .spline import Box, Patch, bernstein_pieces
+from .survey import Survey
 from .targets import MOST_AXES, Function, Target
 from .times import ScheduleLike
 
 MOST_DEGREE = 7
 MOST_TERMS = 2_000_000
+USUAL_TOLERANCE = 1e-3
 
 
 class Density(ABC):
@@ -87,6 +89,10 @@ class SplineDensity(Density):
         The integral that was divided out.
     target
         The function that `from_function` approximated, or None.
+    error
+        The measured total variation distance from that function, scaled to mass 1; or None.
+    chose_N
+        Whether the number of terms was chosen to reach an accuracy, and not given.
 
     Examples
     --------
@@ -98,7 +104,10 @@ class SplineDensity(Density):
     def __init__(self, coefficients: ArrayLike, degree: int = 3) -> None:
         degree = integer("degree", degree, 0, MOST_DEGREE)
         values = real_array("coefficients", coefficients)
-        self._normalise([_single_level(values, degree)], degree, values.size, None)
+        self._normalise([_single_level(values, degree)], degree, values.size)
+        self.survey: Survey | None = None
+        self.error: float | None = None
+        self.chose_N = False
 
     @classmethod
     def from_function(
@@ -108,60 +117,83 @@ class SplineDensity(Density):
         N: int | None = None,
         degree: int = 3,
         boundary: float | None = None,
+        tolerance: float = USUAL_TOLERANCE,
     ) -> Self:
-        """The adaptive approximation of f with at most N terms (Lemma F.11), scaled to mass 1.
+        """The adaptive approximation of f (Lemma F.11), scaled to mass 1. Its ``error`` says how close it is.
 
         Parameters
         ----------
         f
             A callable from (n, d) to (n,), a formula in x or in x1, x2, ..., or a name in `TARGETS`.
         N
-            By default, enough for 16 cells along each axis.
+            The most terms. By default there are as many as the tolerance needs.
         boundary
             Lemma B.4's a_0. If given, a shell of at most this width is approximated on its own.
+        tolerance
+            The total variation distance from f to reach, if N is not given.
+
+        Raises
+        ------
+        TooCostly
+            If N is not given, and the tolerance is out of reach.
 
         Examples
         --------
         >>> density = SplineDensity.from_function("2 + sin(5*x)", d=1, N=64)
-        >>> round(density.mass, 4), density.pdf([[0.0]]).round(4)
-        (4.0, array([0.5]))
+        >>> round(density.mass, 4), density.pdf([[0.0]]).round(4), density.error < 1e-5
+        (4.0, array([0.5]), True)
         """
-        target, degree = Target.of(f, d), integer("degree", degree, 0, MOST_DEGREE)
-        N = integer("N", (16 + degree) ** target.d if N is None else N, 1, MOST_TERMS)
-        axis = np.linspace(
-            -1, 1, 2 ** (12 // target.d) + 1
-        )  # the faces and dyadic points, which the fits avoid
-        target(grid_points([axis] * target.d))
-        if boundary is None:
-            patches = decompose(target, N, degree)
-        else:
-            patches = decompose_with_boundary(target, N, degree, real("boundary", boundary, 1e-9, 1))
+        N = None if N is None else integer("N", N, 1, MOST_TERMS)
+        tolerance = real("tolerance", tolerance, 0, 1)
+        decomposer = decomposer_of(f, d, degree, boundary)
+        if N is not None:
+            return cls.from_decomposer(decomposer, N, chose_N=False)
+        return refine(
+            decomposer,
+            partial(cls.from_decomposer, decomposer),
+            lambda density: density.error or 0.0,
+            tolerance,
+            "distance from the function",
+        )
+
+    @classmethod
+    def from_decomposer(cls, decomposer: Decomposer, N: int, chose_N: bool = True) -> Self:
+        """One step of a refinement: the decomposer's spline of at most N terms."""
+        found = decomposer(N)
         density = cls.__new__(cls)
-        density._normalise(patches, degree, N, target)
+        density._normalise(found.patches, decomposer.degree, N)
+        density.chose_N = chose_N
+        density.survey = decomposer.survey
+        density.error = min(1.0, found.error + decomposer.survey.unseen)
         return density
+
+    @property
+    def target(self) -> Target | None:
+        return self.survey.target if self.survey else None
 
     def on_subspace(self, A: ArrayLike) -> "SubspaceDensity":
         """The law of A z for z from this density. A has d orthonormal columns."""
         return SubspaceDensity(self, A)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {
-            "target": None
-        }  # a user's function may not pickle, and the spline does not need it
+        # A user's function may not pickle, and the spline does not need it.
+        return self.__dict__ | {"survey": None}
 
     def __repr__(self) -> str:
         levels = [patch.box.level for patch in self.patches]
-        return f"<SplineDensity: d={self.d}, N={self.N}, degree={self.degree}, levels {min(levels)} to {max(levels)}>"
+        error = "" if self.error is None else f", error {self.error:.2g}"
+        shape = f"d={self.d}, N={self.N}, degree={self.degree}, levels {min(levels)} to {max(levels)}"
+        return f"<SplineDensity: {shape}{error}>"
 
     def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        exact, sigma = partial(_closed_forms, self._terms, integral=integral), _noise(integral)
+        exact, sigma = partial(closed_forms, self._terms, integral=integral), _noise(integral)
         if self.d == len(integral) == 1 and len(x) > 200 and sigma[0] > one_time.SMALLEST_SIGMA:
             return one_time.interpolated(exact, x, float(sigma[0]))
         return exact(x)
 
     def partial_pdf(self, patches: Sequence[Patch], x: np.ndarray, integral: float) -> np.ndarray:
         """The share of p_t that is due to some of the terms."""
-        return np.exp(_closed_forms(Terms.pack(patches, self.degree, self.peak), x, np.array([integral]))[0])
+        return np.exp(closed_forms(Terms.pack(patches, self.degree, self.peak), x, np.array([integral]))[0])
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Choose a term, then along each axis a cell and a Bernstein polynomial, which is a beta density."""
@@ -175,14 +207,14 @@ class SplineDensity(Density):
             draws.append((patch.shifts[term] + piece + rng.beta(i + 1, l - i + 1)) / 2**patch.box.level)
         return np.vstack(draws)[rng.permutation(n)]
 
-    def _normalise(self, patches: Sequence[Patch], degree: int, budget: int, target: Target | None) -> None:
+    def _normalise(self, patches: Sequence[Patch], degree: int, budget: int) -> None:
         self.mass = float(sum(patch.masses(degree).sum() for patch in patches))
         if not 0 < self.mass < math.inf:
             raise ValueError(
                 f"the mass on [-1, 1]^d is {self.mass}, but a density needs a positive, finite one"
             )
         self.patches = tuple(patch._replace(coefficients=patch.coefficients / self.mass) for patch in patches)
-        self.degree, self.budget, self.target = degree, budget, target
+        self.degree, self.budget = degree, budget
         self.peak = sum(float(patch.coefficients.max()) for patch in self.patches)
         self.d, self.N = patches[0].shifts.shape[1], sum(len(patch.shifts) for patch in patches)
 
@@ -225,23 +257,20 @@ class SubspaceDensity(Density):
         return self.base._draw(n, rng) @ self.A.T
 
 
+def decomposer_of(f: Function | str, d: int | None, degree: int, boundary: float | None = None) -> Decomposer:
+    """From the arguments of `SplineDensity.from_function`, which are checked before any work is done."""
+    target = Target.of(f, d)
+    degree = integer("degree", degree, 0, MOST_DEGREE)
+    boundary = None if boundary is None else real("boundary", boundary, 1e-9, 1)
+    return Decomposer(Survey(target), degree, boundary)
+
+
 def spline_of(density: Density) -> SplineDensity:
     """The density itself, or the one on its subspace."""
     spline = density.base if isinstance(density, SubspaceDensity) else density
     if not isinstance(spline, SplineDensity):
         raise ValueError(f"density is a {type(density).__name__}; make it with SplineDensity.from_function")
     return spline
-
-
-def _closed_forms(terms: Terms, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    log_p, score, N = np.empty(len(x)), np.empty_like(x), len(terms.coefficient)
-
-    def work(part: slice) -> None:
-        evaluate(terms, x[part], integral[part] if len(integral) > 1 else integral, log_p[part], score[part])
-
-    even = -(-len(x) // (4 * thread_count()))
-    for_chunks(work, len(x), int(np.clip(even, 10**5 // N + 1, 10**8 // N + 1)))
-    return log_p, score
 
 
 def _noise(integral: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compilation import kernel, subroutine
+from ..threads import for_chunks, thread_count
 from .moments import WORK_ROWS, cell_moments, cell_values
 from .spline import Patch, bernstein_pieces
 
@@ -48,6 +49,18 @@ class Terms(NamedTuple):
             np.concatenate([patch.coefficients for patch in patches]),
             peak,
         )
+
+
+def closed_forms(terms: Terms, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """log p_t and the score at the points x, on all cores."""
+    log_p, score, N = np.empty(len(x)), np.empty_like(x), len(terms.coefficient)
+
+    def work(part: slice) -> None:
+        evaluate(terms, x[part], integral[part] if len(integral) > 1 else integral, log_p[part], score[part])
+
+    even = -(-len(x) // (4 * thread_count()))
+    for_chunks(work, len(x), int(np.clip(even, 10**5 // N + 1, 10**8 // N + 1)))
+    return log_p, score
 
 
 @kernel(nogil=True, error_model="numpy")

@@ -1,57 +1,119 @@
 """Each B-spline's coefficient and error, from a least-squares fit of the function on its own support."""
 
 import math
-from collections.abc import Sequence
 from functools import cache, reduce
 
 import numpy as np
-from numpy.polynomial import legendre
 
+from .cells import (
+    VALUES_AT_ONCE,
+    along_axes,
+    children,
+    interleaved,
+    lobatto_rule,
+    orthonormal_legendre,
+    projected,
+    sampled,
+)
 from .spline import Box, bernstein_pieces, distinct, grid_points, positions
-from .targets import Target
+from .survey import Survey
 
 _RIDGE = 0.01
-_INSIDE = 2.0**-51  # a jump on the edge between two cells troubles neither
-_VALUES_AT_ONCE = 2**21
-_PILOT_VALUES = (
-    2**15,
-    2**18,
-    2**20,
-)  # the fewest samples of a whole level, by dimension, so narrow peaks are seen
+_EXTRA_NODES = 3  # along each axis of a cell, past the degree
+
+
+class CellSeries:
+    """The Legendre series of a function of mass 1 on any cell.
+
+    A cell that the survey halved gets its series from its halves, so it knows of every feature inside it.
+    """
+
+    def __init__(self, survey: Survey, degree: int) -> None:
+        self.d = survey.target.d
+        self.degree = degree
+        self._survey = survey
+        self._merged: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        for level, cells in reversed(list(enumerate(survey.split_cells()))):
+            if len(cells):
+                self._merged[level] = cells, *self._from_halves(level, cells)
+
+    def __call__(self, level: int, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's orthonormal series, and the mean square that it leaves."""
+        series = np.empty((len(cells), (self.degree + 1) ** self.d))
+        residual = np.empty(len(cells))
+        plain = np.ones(len(cells), bool)
+        if level in self._merged:
+            known, known_series, known_residual = self._merged[level]
+            at = positions(cells, known)
+            plain = at < 0
+            series[~plain], residual[~plain] = known_series[at[~plain]], known_residual[at[~plain]]
+        count = self.degree + _EXTRA_NODES
+        rows = np.flatnonzero(plain)
+        for values in sampled(self._survey.target, cells[plain], level, count):
+            chunk, rows = np.split(rows, [len(values)])
+            series[chunk], residual[chunk] = projected(values / self._survey.mass, self.d, count, self.degree)
+        return series, residual
+
+    def _from_halves(self, level: int, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        series, residual = self(level + 1, children(cells))
+        halves = interleaved(series, (2,) * self.d, self.degree)
+        restriction = _restriction(self.degree)
+        whole = along_axes(halves, [restriction.T / 2] * self.d)
+        detail = halves - along_axes(whole, [restriction] * self.d)
+        return whole, ((detail**2).sum(axis=1) + residual.reshape(len(cells), -1).sum(axis=1)) / 2**self.d
 
 
 class LevelFits:
     """Fits on one level of a box, computed when first asked for."""
 
-    def __init__(self, target: Target, degree: int, box: Box) -> None:
-        self.box, self._target, self._degree = box, target, degree
-        self._shifts, self._fits = np.empty((0, target.d), np.int64), np.empty((0, 2))
+    def __init__(self, series: CellSeries, box: Box) -> None:
+        self.box = box
+        self._series = series
+        self._degree = series.degree
+        self._shifts, self._fits = np.empty((0, series.d), np.int64), np.empty((0, 2))
 
     def __call__(self, shifts: np.ndarray) -> np.ndarray:
-        """Rows of (coefficient, squared L2 error); an error that is only rounding counts as 0."""
+        """Rows of (coefficient, error); an error that is only rounding counts as 0.
+
+        The error is the squared L2 error over the function's mean there. So a low, wide mode counts as much as a
+        tall, narrow one of the same mass, as it does for the score.
+        """
         at = positions(shifts, self._shifts)
         new = shifts[at < 0]
         if len(new):
             at[at < 0] = len(self._shifts) + np.arange(len(new))
-            chunk = max(1, 8 * _VALUES_AT_ONCE // (self._degree + 1) ** (2 * self._target.d))
-            fits, order = np.empty((len(new), 2)), np.lexsort(new.T)  # so that a chunk's windows share cells
-            for part in np.array_split(order, -(-len(new) // chunk)):
-                fits[part] = self._fit(new[part])
-            self._shifts, self._fits = np.vstack([self._shifts, new]), np.vstack([self._fits, fits])
+            self._shifts, self._fits = np.vstack([self._shifts, new]), np.vstack([self._fits, self._fit(new)])
         return self._fits[at]
 
     def _fit(self, shifts: np.ndarray) -> np.ndarray:
-        (n, d), l, box = shifts.shape, self._degree, self.box
+        """Each B-spline is fitted on a window of cells: its support, slid inside the box. Some share one."""
+        l, box = self._degree, self.box
         spans = np.minimum(l + 1, np.subtract(box.hi, box.lo))
-        corner = np.clip(shifts, box.lo, np.subtract(box.hi, spans))  # a window slides inside the box
+        own_corners = np.clip(shifts, box.lo, np.subtract(box.hi, spans))
+        corners, window = distinct(own_corners)
+        place = np.ravel_multi_index(tuple((shifts - own_corners + l).T), tuple(spans + l))
+
+        order = np.lexsort(corners.T)  # so that a chunk's windows share cells
+        rank = np.argsort(order)[window]
+        chunk = max(1, 4 * VALUES_AT_ONCE // (l + 1) ** (2 * self._series.d))
+        fits = np.empty((len(shifts), 2))
+        for start in range(0, len(order), chunk):
+            coefficients, errors = self._fit_windows(corners[order[start : start + chunk]], spans)
+            served = (start <= rank) & (rank < start + chunk)
+            row = rank[served] - start
+            fits[served] = np.column_stack([coefficients[row, place[served]], errors[row]])
+        return fits
+
+    def _fit_windows(self, corner: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each window: the coefficients of all B-splines that reach into it, and the fit's error."""
+        (n, d), l, box = corner.shape, self._degree, self.box
         cells, inverse = distinct((corner[:, None] + grid_points([*map(np.arange, spans)])).reshape(-1, d))
-        series, residual = self._project(cells)
-        interleaved = [0, *(axis for a in range(d) for axis in (1 + a, 1 + d + a))]
-        local = series[inverse].reshape(n, *spans, *(l + 1,) * d).transpose(interleaved).reshape(n, -1)
+        series, residual = self._series(box.level, cells)
+        local = interleaved(series[inverse], spans.tolist(), l)
 
         left, singular, right = zip(*(_window(l, span) for span in spans), strict=True)
-        components = _along_axes(local, [U.T for U in left])
-        misfit = local - _along_axes(components, left)
+        components = along_axes(local, [U.T for U in left])
+        misfit = local - along_axes(components, left)
         error = np.einsum("ij,ij->i", misfit, misfit) + residual[inverse].reshape(n, -1).sum(axis=1)
         energy = np.einsum("ij,ij->i", local, local)
 
@@ -62,65 +124,37 @@ class LevelFits:
         ridge = _RIDGE * np.divide(error, variance, out=np.zeros(n), where=error > 0)[:, None]
         gains = reduce(np.kron, singular)
         constant = gains * reduce(np.kron, [V.sum(axis=0) for V in right])
-        fitted = _along_axes((components - np.outer(mean, constant)) * gains / (gains**2 + ridge), right)
+        fitted = along_axes((components - np.outer(mean, constant)) * gains / (gains**2 + ridge), right)
         fitted += mean[:, None]
-        coefficient = fitted[
-            np.arange(n), np.ravel_multi_index(tuple((shifts - corner + l).T), tuple(spans + l))
-        ]
 
         # A negative coefficient is raised to 0, and only splitting all that overlap it can make up for that.
         norms = reduce(np.kron, [((V * s) ** 2).sum(axis=1) for s, V in zip(singular, right, strict=True)])
         error += np.minimum(fitted, 0) ** 2 @ norms
-        return np.column_stack([coefficient, (error > 1e-27 * energy) * error / 2.0 ** (d * box.level)])
-
-    def _project(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's orthonormal Legendre series, and the mean square that it leaves."""
-        d, l, level = self._target.d, self._degree, self.box.level
-        parts = max(1, int(_PILOT_VALUES[min(d, 3) - 1] ** (1 / d) / (l + 3) / 2 ** (level + 1)))
-        nodes, weights = _composite_rule(l + 3, parts)
-        basis = _legendre(nodes, l)
-        offsets = np.clip(nodes / 2**level, _INSIDE, 2.0**-level - _INSIDE)
-        grid = grid_points([offsets] * d)
-        series, residual = [], []
-        for chunk in np.array_split(cells, min(len(cells), 1 + len(cells) * len(grid) // _VALUES_AT_ONCE)):
-            values = self._target((chunk[:, None] / 2**level + grid).reshape(-1, d)).reshape(len(chunk), -1)
-            series.append(_along_axes(values, [basis.T * weights] * d))
-            residual.append(
-                _along_axes((values - _along_axes(series[-1], [basis] * d)) ** 2, [weights[None]] * d)
-            )
-        return np.vstack(series), np.vstack(residual)[:, 0]
+        relative = np.divide(error, mean, out=np.zeros(n), where=(error > 1e-27 * energy) & (mean > 0))
+        return fitted, relative / 2.0 ** (d * box.level)
 
 
-def _along_axes(rows: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
-    """Apply the matrices' Kronecker product to each row."""
-    n = len(rows)
-    for matrix in reversed(matrices):
-        rows = (rows.reshape(-1, matrix.shape[1]) @ matrix.T).reshape(n, -1, len(matrix)).transpose(0, 2, 1)
-    return rows.reshape(n, -1)
+@cache
+def _restriction(degree: int) -> np.ndarray:
+    """The map from a series on [0, 1] to its series on the first half, then on the second."""
+    xi, weights = lobatto_rule(degree + _EXTRA_NODES)
+    analysis = orthonormal_legendre(xi, degree).T * weights
+    return np.vstack([analysis @ orthonormal_legendre((half + xi) / 2, degree) for half in (0, 1)])
 
 
-def _composite_rule(count: int, parts: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss-Lobatto on [0, 1]. Its end nodes notice a jump next to a cell's edge."""
-    last = legendre.Legendre.basis(count - 1)
-    nodes = np.concatenate([[-1], last.deriv().roots().real, [1]])
-    weights = 1 / (count * (count - 1) * last(nodes) ** 2)
-    return ((np.arange(parts)[:, None] + (1 + nodes) / 2) / parts).ravel(), np.tile(
-        weights / weights.sum(), parts
-    ) / parts
-
-
-def _legendre(xi: np.ndarray, degree: int) -> np.ndarray:
-    return legendre.legvander(2 * xi - 1, degree) * np.sqrt(2 * np.arange(degree + 1) + 1)
+@cache
+def legendre_pieces(l: int) -> np.ndarray:
+    """Row a holds the orthonormal Legendre series of the cardinal B-spline on [a, a + 1]."""
+    xi, weights = lobatto_rule(l + _EXTRA_NODES)
+    bernstein = np.array([math.comb(l, i) * xi**i * (1 - xi) ** (l - i) for i in range(l + 1)])
+    return bernstein_pieces(l) @ bernstein @ (weights[:, None] * orthonormal_legendre(xi, l))
 
 
 @cache
 def _window(l: int, span: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The SVD of the map from the coefficients of the B-splines on ``span`` cells to their Legendre series."""
-    xi, weights = _composite_rule(l + 3, 1)
-    bernstein = np.array([math.comb(l, i) * xi**i * (1 - xi) ** (l - i) for i in range(l + 1)])
-    pieces = bernstein_pieces(l) @ bernstein @ (weights[:, None] * _legendre(xi, l))
     design = np.zeros((span, l + 1, span + l))
     for cell in range(span):
-        design[cell, :, cell : cell + l + 1] = pieces[::-1].T
+        design[cell, :, cell : cell + l + 1] = legendre_pieces(l)[::-1].T
     left, singular, right = np.linalg.svd(design.reshape(-1, span + l), full_matrices=False)
     return left, singular, right.T

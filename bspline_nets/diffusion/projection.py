@@ -4,43 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .spline import Patch, cardinal, gauss_panels, grid_points
-from .targets import Target
+from .cells import along_axes
+from .local_fits import CellSeries, legendre_pieces
+from .spline import Patch, cardinal, distinct, gauss_panels, grid_points
 
-_FEWEST_NODES = 2**14  # over the whole box
 
-
-def project(target: Target, degree: int, patches: Sequence[Patch]) -> tuple[float, list[Patch]]:
-    """The squared error, and the patches with new coefficients. The work is cubic in the number of terms."""
+def project(series: CellSeries, patches: Sequence[Patch]) -> list[Patch]:
+    """The patches with new coefficients. The work is cubic in the number of terms."""
     from scipy import linalg, optimize  # slow to import
 
-    box, d = patches[0].box, target.d
-    shifts = np.vstack([patch.shifts for patch in patches])
-    scales = np.concatenate([np.full(len(patch.shifts), 2.0**patch.box.level) for patch in patches])
-    nodes, weights, factors = [], [], []
-    for a in range(d):
-        ends = np.array([box.lo[a], box.hi[a]]) / 2**box.level
-        knots = np.clip((shifts[:, [a]] + np.arange(degree + 2)) / scales[:, None], *ends)
-        edges = np.union1d(
-            knots, np.linspace(ends[0], ends[1], 1 + 2 ** int(np.log2(_FEWEST_NODES ** (1 / d) / 4)))
-        )
-        at, shares = gauss_panels(edges, degree + 2)
-        nodes.append(at)
-        weights.append(shares)
-        factors.append(cardinal(np.outer(scales, at) - shifts[:, [a]], degree))
-
-    values = target(grid_points(nodes)).reshape([*map(len, nodes)])
-    gram, moments, energy = 1.0, values @ (factors[-1] * weights[-1]).T, values**2
-    for a in reversed(range(d)):
-        gram, energy = gram * ((factors[a] * weights[a]) @ factors[a].T), energy @ weights[a]
-        if a < d - 1:
-            moments = np.einsum("...in,ni->...n", moments, factors[a] * weights[a])
-
+    gram = _gram(patches, series.degree)
+    moments = np.concatenate([_moments(series, patch) for patch in patches])
     norms = np.sqrt(np.diag(gram))
     # The levels' B-splines can be linearly dependent; the small ridge picks one solution.
     upper = linalg.cholesky(gram / np.outer(norms, norms) + 1e-12 * np.eye(len(norms)))
     reduced = linalg.solve_triangular(upper, moments / norms, trans="T")
-    solution, misfit = optimize.nnls(upper, reduced, maxiter=30 * len(norms))
+    solution = optimize.nnls(upper, reduced, maxiter=30 * len(norms))[0]
     parts = np.split(solution / norms, np.cumsum([len(patch.shifts) for patch in patches])[:-1])
-    projected = [patch._replace(coefficients=part) for patch, part in zip(patches, parts, strict=True)]
-    return float(energy - reduced @ reduced + misfit**2), projected
+    return [patch._replace(coefficients=part) for patch, part in zip(patches, parts, strict=True)]
+
+
+def _gram(patches: Sequence[Patch], degree: int) -> np.ndarray:
+    """The integral over the box of each product of two terms."""
+    box = patches[0].box
+    shifts = np.vstack([patch.shifts for patch in patches])
+    scales = np.concatenate([np.full(len(patch.shifts), 2.0**patch.box.level) for patch in patches])
+    gram = np.ones((len(shifts), len(shifts)))
+    for a in range(shifts.shape[1]):
+        ends = np.array([box.lo[a], box.hi[a]]) / 2**box.level
+        knots = np.clip((shifts[:, [a]] + np.arange(degree + 2)) / scales[:, None], *ends)
+        nodes, weights = gauss_panels(np.unique(knots), degree + 1)
+        factors = cardinal(np.outer(scales, nodes) - shifts[:, [a]], degree)
+        gram *= (factors * weights) @ factors.T
+    return gram
+
+
+def _moments(series: CellSeries, patch: Patch) -> np.ndarray:
+    """The integral over the box of the function times each term, summed over the cells of the term's support."""
+    l, d = series.degree, series.d
+    supports = (patch.shifts[:, None] + grid_points([np.arange(l + 1)] * d)).reshape(-1, d)
+    inside = patch.box.meets(supports, 0)
+    cells, at = distinct(supports[inside])
+    against_pieces = along_axes(series(patch.box.level, cells)[0], [legendre_pieces(l)] * d)
+    term, piece = np.divmod(np.flatnonzero(inside), (l + 1) ** d)
+    return np.bincount(term, against_pieces[at, piece], len(patch.shifts)) / 2.0 ** (d * patch.box.level)

@@ -9,6 +9,7 @@ import numpy as np
 from ..arguments import integer, real, real_array
 from ..formulas.notation import names_in
 from ..formulas.parsing import parse_formula
+from ..formulas.roughness import Bounds, bounds_on_cells
 from ..formulas.vectorise import to_numpy
 
 Function = Callable[[np.ndarray], np.ndarray]
@@ -25,11 +26,15 @@ TARGETS = {
 
 @dataclass(frozen=True)
 class Target:
-    """A function on [-1, 1]^d whose every value is checked."""
+    """A function on [-1, 1]^d whose every value is checked.
+
+    A formula also has ``bounds``, a function of the lower and the upper corners (n, d) of some cells.
+    """
 
     function: Function
     d: int
     text: str
+    bounds: Callable[[np.ndarray, np.ndarray], Bounds] | None = None
 
     @classmethod
     def of(cls, f: "Function | str", d: int | None = None) -> "Target":
@@ -47,8 +52,15 @@ class Target:
         used = max((int(name[1:]) for name in numbered), default=0)
         d = integer("d", max(used, 1) if d is None else d, 1, MOST_AXES)
         names = ["x"] if d == 1 and not used else [f"x{a + 1}" for a in range(d)]
-        columns = to_numpy(parse_formula(formula, names), names)
-        return cls(lambda x: columns(*x.T), d, f)
+        expression = parse_formula(formula, names)
+        columns = to_numpy(expression, names)
+
+        def bounds(low: np.ndarray, high: np.ndarray) -> Bounds:
+            return bounds_on_cells(
+                expression, {name: (low[:, a], high[:, a]) for a, name in enumerate(names)}
+            )
+
+        return cls(lambda x: columns(*x.T), d, f, bounds)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

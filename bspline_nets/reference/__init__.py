@@ -6,11 +6,12 @@ The rest of the package is checked against these values, so they share no code o
 from .densities import diffused_density
 from .estimate import Estimate
 from .integrals import diffused_bspline, diffused_power, gaussian_moment
-from .piecewise import function_block, spline_block
+from .piecewise import Landmarks, function_block, spline_block
 from .scales import mean_scale, noise_scale
 
 __all__ = [
     "Estimate",
+    "Landmarks",
     "diffused_bspline",
     "diffused_density",
     "diffused_power",

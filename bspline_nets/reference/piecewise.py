@@ -13,7 +13,11 @@ from .integrals import cardinal_pieces
 _COARSE_ORDER = 14  # on a panel one deviation wide, the Gaussian is such a polynomial to rounding
 _ORDER = 8
 _FIRST_CELLS = 256, 16, 4, 2, 1, 1
-_MOST_VALUES = 2**17, 2**20, 2**18, 2**20, 2**20, 2**20
+_MOST_VALUES = 2**17, 2**21, 2**21, 2**20, 2**20, 2**20
+_NODES = (1 - np.cos(np.pi * np.arange(_ORDER) / (_ORDER - 1))) / 2
+_TO_SERIES = np.linalg.inv(legendre.legvander(2 * _NODES - 1, _ORDER - 1))
+
+Function = Callable[[np.ndarray], np.ndarray]
 
 
 class Cells(NamedTuple):
@@ -101,45 +105,77 @@ def spline_block(
     return Block(axes, dense)
 
 
-def function_block(f: Callable[[np.ndarray], np.ndarray], d: int) -> tuple[Block, float]:
+class Landmarks(NamedTuple):
+    """Points (n, d) at which the cells must match the function, and the volume (n,) that each stands for."""
+
+    points: np.ndarray
+    volumes: np.ndarray
+
+
+def function_block(f: Function, d: int, landmarks: Landmarks | None = None) -> tuple[Block, float]:
     """f on [-1, 1]^d scaled to mass 1, and an estimate of the L2 norm of what its cells do not resolve.
 
     Cells are halved along each axis until their Legendre series end in rounding or the samples run out, so
-    kinks and jumps across an axis are resolved, and oblique ones only as far as the samples go.
+    kinks and jumps across an axis are resolved, and oblique ones only as far as the samples go. A cell is also halved
+    if it misses f at a landmark, which is how a peak between its own samples is found.
     """
-    nodes = (1 - np.cos(np.pi * np.arange(_ORDER) / (_ORDER - 1))) / 2
-    to_series = np.linalg.inv(legendre.legvander(2 * nodes - 1, _ORDER - 1))
     edges = [np.linspace(-1, 1, _FIRST_CELLS[d - 1] + 1)] * d
     while True:
-        # The end nodes stay just inside, so that a jump on an edge troubles neither cell.
-        axes = [
-            np.clip(e[:-1, None] + np.outer(np.diff(e), nodes), e[:-1, None] + 4e-16, e[1:, None] - 4e-16)
-            for e in edges
-        ]
-        points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        points = np.stack(np.meshgrid(*(_nodes(e[:-1], e[1:]) for e in edges), indexing="ij"), axis=-1)
         series = f(points.reshape(-1, d)).reshape(points.shape[:-1])
         for _ in range(d):
-            series = np.moveaxis((series.reshape(-1, _ORDER) @ to_series.T).reshape(series.shape), -1, 0)
+            series = np.moveaxis((series.reshape(-1, _ORDER) @ _TO_SERIES.T).reshape(series.shape), -1, 0)
         volumes = np.ix_(*(np.outer(np.diff(e), 1 / (2 * np.arange(_ORDER) + 1)).ravel() for e in edges))
-        energy, means = series**2, series[(slice(None, None, _ORDER),) * d]
+        energy, mass = series**2, series[(slice(None, None, _ORDER),) * d]
         for volume, e in zip(volumes, edges, strict=True):
-            energy, means = energy * volume, np.tensordot(np.diff(e), means, 1)
+            energy, mass = energy * volume, np.tensordot(np.diff(e), mass, 1)
         tails = [
             np.moveaxis(energy, a, 0).reshape(len(e) - 1, _ORDER, -1)[:, -2:].sum(axis=(1, 2))
             for a, e in enumerate(edges)
         ]
-        worst = max(tail.max() for tail in tails)
-        split = [
-            (tail > max(worst / 100, 1e-24 * energy.sum())) & (np.diff(e) > 1e-13)
-            for tail, e in zip(tails, edges, strict=True)
-        ]
+        if landmarks is not None and len(landmarks.points):
+            tails = [np.maximum(tail, _missed(f, landmarks, a, edges[a])) for a, tail in enumerate(tails)]
+        finer = _halved(edges, tails, floor=1e-24 * energy.sum(), most=_MOST_VALUES[d - 1])
+        if finer is None:
+            if not mass > 0:
+                raise ValueError(
+                    "the quadrature finds none of the function's mass; widen its narrowest feature"
+                )
+            block = Block([Cells.plain(e[:-1], e[1:], _ORDER) for e in edges], series / mass)
+            return block, float(np.sqrt(sum(map(np.sum, tails))) / mass)
+        edges = finer
+
+
+def _nodes(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:
+    """A row for each cell. The end nodes stay just inside, so that a jump on an edge troubles neither cell."""
+    lo, hi = lo[:, None], hi[:, None]
+    return np.clip(lo + (hi - lo) * _NODES, lo + 4e-16, hi - 4e-16)
+
+
+def _missed(f: Function, landmarks: Landmarks, axis: int, edges: np.ndarray) -> np.ndarray:
+    """For each cell of an axis: the squared error of interpolating along it, summed over the landmarks in it."""
+    along = landmarks.points[:, axis]
+    cell = np.searchsorted(edges[1:-1], along, "right")
+    lo, hi = edges[cell], edges[cell + 1]
+    lines = np.repeat(landmarks.points[:, None], _ORDER + 1, axis=1)  # the last point of each is the landmark
+    lines[:, :-1, axis] = _nodes(lo, hi)
+    values = f(lines.reshape(-1, lines.shape[2])).reshape(len(lines), -1)
+    polynomials = legendre.legvander(2 * (along - lo) / (hi - lo) - 1, _ORDER - 1)
+    errors = np.einsum("ij,ij->i", values[:, :-1] @ _TO_SERIES.T, polynomials) - values[:, -1]
+    return np.bincount(cell, landmarks.volumes * errors**2, len(edges) - 1)
+
+
+def _halved(
+    edges: list[np.ndarray], tails: list[np.ndarray], floor: float, most: int
+) -> list[np.ndarray] | None:
+    """The edges with the worst cells halved, or None if no cell needs that or the samples would be too many."""
+    tails = [tail * (np.diff(e) > 1e-13) for tail, e in zip(tails, edges, strict=True)]
+    worst = max(tail.max() for tail in tails)
+    for share in (0.01, 0.5) if worst > floor else ():  # the second spends the last samples
+        split = [tail > max(share * worst, floor) for tail in tails]
         finer = [
             np.union1d(e, (e[:-1] + np.diff(e) / 2)[chosen]) for e, chosen in zip(edges, split, strict=True)
         ]
-        if (
-            not any(map(np.any, split))
-            or np.prod([_ORDER * (len(e) - 1.0) for e in finer]) > _MOST_VALUES[d - 1]
-        ):
-            block = Block([Cells.plain(e[:-1], e[1:], _ORDER) for e in edges], series / means)
-            return block, float(np.sqrt(sum(map(np.sum, tails))) / means)
-        edges = finer
+        if np.prod([_ORDER * (len(e) - 1.0) for e in finer]) <= most:
+            return finer
+    return None

@@ -6,6 +6,7 @@ from .counts import CountReport, count
 from .rows import Row, check, check_network, run
 from .score_errors import integrated_score_error, score_error
 from .score_report import ScoreReport, construction
+from .score_spline import spline_for_score
 from .search import Axis
 from .table import CLAIMS, build, select
 
@@ -28,4 +29,5 @@ __all__ = [
     "run",
     "score_error",
     "select",
+    "spline_for_score",
 ]

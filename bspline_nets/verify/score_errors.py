@@ -121,7 +121,7 @@ def measure(
 
 
 def _at_time(score: Score, truths: Sequence[Truth], t: float, n: int, seed: int) -> Errors:
-    sigma, (x, volumes) = truths[0].scales(t)[1], truths[0].nodes(t, n, seed)
+    sigma, (x, volumes) = truths[0].scales(t)[1], truths[-1].nodes(t, n, seed)
     found, (own, *other) = score(x, t), [truth.at(x, t) for truth in truths]
 
     def distance(a: np.ndarray, b: np.ndarray, p: np.ndarray, part: slice = slice(None)) -> float:

@@ -7,15 +7,19 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 from rich.console import Group
 from rich.text import Text
 
 from .. import __version__, compact, paper, printing
+from ..compact.score_network import plan
 from ..costs import TooCostly
 from ..diffusion.density import SplineDensity
+from ..diffusion.times import ScheduleLike
 from ..network.description import size_record
 from ..score_networks import ScoreNetwork
 from ..scores import Score
+from ..statements import ScoreBound
 from .score_errors import Errors, check_times, measure
 from .truth import Truth
 
@@ -33,6 +37,15 @@ def construction(name: str) -> Callable[..., ScoreNetwork]:
     if name not in builders:
         raise ValueError(f"unknown construction {name!r}; choose from {', '.join(builders)}")
     return builders[name]  # type: ignore[return-value]
+
+
+def require_buildable(
+    name: str, d: int, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
+) -> None:
+    """Refuse now, before a spline is fitted, what the construction would refuse even for the uniform density."""
+    given = ScoreBound(SplineDensity(np.ones((2,) * d), degree=0), eps, t_min, t_max, schedule)
+    if construction(name) is compact.score:
+        plan(given)
 
 
 @dataclass
@@ -78,13 +91,13 @@ class ScoreReport(printing.Tabulated):
         return self.network.about.parameters["eps"]
 
     def status(self, rows: Sequence[Errors]) -> str:
-        return (
-            "counted only"
-            if not rows
-            else "pass"
-            if all(row.network <= self.bound for row in rows)
-            else "fail"
-        )
+        """Unless the user fixed N, the total error counts too."""
+        if not rows:
+            return "counted only"
+        errors = [row.network for row in rows]
+        if self.density.chose_N:
+            errors += [row.total for row in rows if row.total is not None]
+        return "pass" if all(error <= self.bound for error in errors) else "fail"
 
     @property
     def exit_status(self) -> int:
@@ -96,6 +109,7 @@ class ScoreReport(printing.Tabulated):
         common: dict[str, Any] = {
             "density": text,
             "mass": self.density.mass,
+            "spline_tv": self.density.error,
             "construction": self.network.about.name,
         }
         common |= {"parameters": self.network.about.parameters, **size_record(self.network.size)}
@@ -109,8 +123,9 @@ class ScoreReport(printing.Tabulated):
     def table(self) -> Group:
         size, density = self.network.size, self.density
         name = density.target.text if density.target else "spline"
+        fit = "" if density.error is None else f", off by {printing.number(density.error)} in total variation"
         lines = [
-            f"{name}: d = {density.d}, {density.N} terms of degree {density.degree}",
+            f"{name}: d = {density.d}, {density.N} terms of degree {density.degree}{fit}",
             f"{self.network.about.name}: L = {size.L}, W = {size.W}, S = {size.S}, B = {printing.number(size.B)}",
         ]
         t_min, span = self.network.t_min, math.log(self.network.t_max / self.network.t_min)
@@ -132,4 +147,9 @@ class ScoreReport(printing.Tabulated):
                 f": the network's worst error is {worst} against eps = {self.bound:g}, "
                 f"over {len(self.errors)} times of {self.errors[0].points} points each"
             )
+            total = max(row.total or 0 for row in self.errors)
+            if total > self.bound:
+                verdict += (
+                    f"; but the total error is {printing.number(total)}, so the function needs a larger N"
+                )
         return Group(*parts, *map(Text, self.notes), Text(verdict))

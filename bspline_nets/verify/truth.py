@@ -1,5 +1,6 @@
 """A diffused density as the quadrature sees it, and nodes for integrals against it."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ from scipy import special
 from .. import reference
 from ..diffusion.density import Density, SubspaceDensity, spline_of
 from ..diffusion.schedule import Schedule
+from ..diffusion.survey import Survey
 from ..formulas.vectorise import to_numpy
+from ..reference.piecewise import Block
 
 TAIL = 7.0  # deviations past the support that the nodes cover; the mass beyond is 1e-12
+_MOST_LANDMARKS = 4096
 
 
 class Values(NamedTuple):
@@ -19,6 +23,15 @@ class Values(NamedTuple):
     p: np.ndarray
     score: np.ndarray
     error: float
+
+
+@lru_cache(maxsize=1)  # a refinement measures many splines of one function
+def _function_block(survey: Survey) -> tuple[Block, float]:
+    """The quadrature finds its own cells. All that it takes from the survey is points at which to check them."""
+    points, volumes = survey.landmarks()
+    chosen = np.random.default_rng(0).permutation(len(points))[:_MOST_LANDMARKS]
+    landmarks = reference.Landmarks(points[chosen], volumes[chosen] * len(points) / max(len(chosen), 1))
+    return reference.function_block(lambda x: survey.target(x) / survey.mass, survey.target.d, landmarks)
 
 
 class Truth:
@@ -34,11 +47,12 @@ class Truth:
             self._blocks = [
                 reference.spline_block(spline.degree, *box, *terms) for box, *terms in spline.patches
             ]
-        elif spline.target is None:
+        elif spline.survey is None:
             raise ValueError("this density records no function; only from_function gives it one")
         else:
-            block, self.unresolved = reference.function_block(spline.target, spline.d)
+            block, self.unresolved = _function_block(spline.survey)
             self._blocks = [block]
+        self._survey = spline.survey if target else None
 
     def scales(self, t: float) -> tuple[float, float]:
         """m_t and sigma_t."""
@@ -58,6 +72,7 @@ class Truth:
         """Scrambled Sobol points, and volumes that times `Values.p` integrate against p_t. Each half is a rule too.
 
         Along each axis they follow a mixture of p_t, the whole range, the tails past the faces, and the knots.
+        For a function they also follow its own mass and features, which the spline may lack.
         """
         from scipy.stats import qmc  # slow to import
 
@@ -100,6 +115,11 @@ class Truth:
             (np.array([-1.0, 1.0]), np.array([-1.0, 1.0]), TAIL, np.full(2, 0.1 / self.spline.d)),
             (knots, knots, 4, np.full(len(knots), 0.15 / self.spline.d / len(knots))),
         ]
+        if self._survey:
+            survey = self._survey
+            sides = 2.0**-survey.levels
+            shares = 0.3 * survey.masses / survey.mass + 0.1 / len(sides)
+            parts.append((survey.cells[:, axis] * sides, (survey.cells[:, axis] + 1) * sides, 2, shares))
         lo = np.concatenate([m * start - margin * sigma for start, _, margin, _ in parts])
         hi = np.concatenate([m * end + margin * sigma for _, end, margin, _ in parts])
         heights = np.concatenate([part[3] for part in parts]) / (hi - lo)

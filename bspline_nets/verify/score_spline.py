@@ -1,0 +1,57 @@
+"""A spline whose score is close to that of a function, for the `score` command."""
+
+from functools import partial
+
+from ..arguments import real
+from ..diffusion.density import SplineDensity, decomposer_of
+from ..diffusion.refining import refine
+from ..diffusion.targets import Function
+from ..diffusion.times import ScheduleLike, time_range
+from ..scores import Score
+from .score_errors import check_times, measure
+from .truth import Truth
+
+_SPLINE_SHARE = 0.5  # of eps; a network's own error is under 0.4 eps, and the two seldom add up
+_POINTS = 1024
+
+
+def spline_for_score(
+    f: Function | str,
+    eps: float,
+    t_min: float,
+    t_max: float,
+    schedule: ScheduleLike = None,
+    d: int | None = None,
+    degree: int = 3,
+) -> SplineDensity:
+    """A spline of f with enough terms for its score network of error eps to be within eps of f's own score.
+
+    Parameters
+    ----------
+    f, d, degree
+        As for `SplineDensity.from_function`.
+    eps, t_min, t_max, schedule
+        As for the network.
+
+    Raises
+    ------
+    TooCostly
+        If that would take too many terms.
+
+    Examples
+    --------
+    >>> spline_for_score("exp(-x^2/2e-4)", eps=1e-3, t_min=1e-4, t_max=10).error < 1e-3
+    True
+    """
+    tolerance = _SPLINE_SHARE * real("eps", eps, 0, 1)
+    t_min, t_max, schedule = time_range(t_min, t_max, schedule)
+    decomposer = decomposer_of(f, d, degree)
+
+    def worst_error(spline: SplineDensity) -> float:
+        score = Score.of(spline, schedule, t_min, t_max)
+        rows = measure(score, [Truth(spline, schedule, target=True)], check_times(score), _POINTS)
+        return max(row.network for row in rows)
+
+    return refine(
+        decomposer, partial(SplineDensity.from_decomposer, decomposer), worst_error, tolerance, "score error"
+    )
