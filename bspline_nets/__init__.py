@@ -10,21 +10,25 @@ if TYPE_CHECKING:
     from . import compact, paper, reference, verify
     from .costs import TooCostly, limits
     from .diffusion.density import Density, SplineDensity, SubspaceDensity
+    from .diffusion.mixture import GaussianMixture
     from .diffusion.reexpansion import reexpand
     from .diffusion.schedule import Schedule
-    from .diffusion.targets import TARGETS, besov_target, modulus_of_smoothness
-    from .learning.distances import sample_errors, wasserstein
+    from .diffusion.smoothness import modulus_of_smoothness
+    from .diffusion.targets import TARGETS, besov_target
     from .learning.model import Model, fit
-    from .learning.parametric import GaussianMixture, asymptotic_covariance, estimate_parameters
-    from .learning.sampler import sample
-    from .learning.sampler_law import sampler_errors
-    from .learning.score_matching import log_likelihood, score_matching_loss
+    from .learning.parametric import asymptotic_covariance, estimate_parameters
     from .learning.sweeps import sweep
     from .loading import load, load_network
     from .network.calculus import add, compose, identity, parallel
     from .network.core import Network
     from .network.export import export, from_torch, to_onnx, to_torch
     from .network.size import Size
+    from .sampling.distances import sample_errors
+    from .sampling.likelihood import log_likelihood
+    from .sampling.sampler import sample
+    from .sampling.sampler_law import sampler_errors
+    from .sampling.score_matching import score_matching_loss
+    from .sampling.transport import wasserstein
     from .score_networks import ScoreNetwork
     from .verify.certificates import certify
     from .verify.fit_errors import fit_errors
@@ -36,7 +40,8 @@ _PACKAGES = ("compact", "paper", "reference", "verify")
 _MODULES = {
     "diffusion.density": ("Density", "SplineDensity", "SubspaceDensity"),
     "diffusion.reexpansion": ("reexpand",),
-    "diffusion.targets": ("TARGETS", "besov_target", "modulus_of_smoothness"),
+    "diffusion.targets": ("TARGETS", "besov_target"),
+    "diffusion.smoothness": ("modulus_of_smoothness",),
     "diffusion.schedule": ("Schedule",),
     "costs": ("TooCostly", "limits"),
     "network.calculus": ("add", "compose", "identity", "parallel"),
@@ -46,14 +51,17 @@ _MODULES = {
     "verify.certificates": ("certify",),
     "score_networks": ("ScoreNetwork",),
     "loading": ("load", "load_network"),
-    "learning.distances": ("sample_errors", "wasserstein"),
-    "learning.sampler_law": ("sampler_errors",),
+    "sampling.distances": ("sample_errors",),
+    "sampling.transport": ("wasserstein",),
+    "sampling.sampler_law": ("sampler_errors",),
     "learning.sweeps": ("sweep",),
     "verify.fit_errors": ("fit_errors",),
     "learning.model": ("Model", "fit"),
-    "learning.parametric": ("GaussianMixture", "asymptotic_covariance", "estimate_parameters"),
-    "learning.sampler": ("sample",),
-    "learning.score_matching": ("log_likelihood", "score_matching_loss"),
+    "diffusion.mixture": ("GaussianMixture",),
+    "learning.parametric": ("asymptotic_covariance", "estimate_parameters"),
+    "sampling.sampler": ("sample",),
+    "sampling.likelihood": ("log_likelihood",),
+    "sampling.score_matching": ("score_matching_loss",),
     "network.size": ("Size",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

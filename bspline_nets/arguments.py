@@ -59,6 +59,14 @@ def finite_points(points: Any, d: int | None = None) -> np.ndarray:
     return x
 
 
+def shares(weights: Any, n: int) -> np.ndarray:
+    """n weights, scaled to sum to 1. None stands for equal ones."""
+    w = np.ones(n) if weights is None else real_array("weights", weights)
+    if w.shape != (n,) or not (w.min() >= 0 and 0 < w.sum() < np.inf):
+        raise ValueError(f"give {n} finite weights, none negative and not all 0")
+    return w / w.sum()
+
+
 def time_array(t: Any, n: int) -> np.ndarray:
     """One time for all points, of shape (1,), or one for each."""
     times = np.atleast_1d(real_array("t", t))
@@ -67,6 +75,16 @@ def time_array(t: Any, n: int) -> np.ndarray:
             f"t must be a number or have shape ({n},), one time a point, but it has shape {times.shape}"
         )
     return times
+
+
+def require_times(times: np.ndarray, t_min: float, t_max: float) -> None:
+    """A score network's times. An end of the range that was rounded to float32 still counts as that end."""
+    rounding = float(np.finfo(np.float32).eps)
+    outside = times[(times < t_min * (1 - rounding)) | (times > t_max * (1 + rounding))]
+    if len(outside):
+        raise ValueError(
+            f"t = {outside[0]} is outside this network's range [{t_min}, {t_max}]; build one with a wider range"
+        )
 
 
 def real_array(name: str, values: Any) -> np.ndarray:

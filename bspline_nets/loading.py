@@ -7,7 +7,7 @@ from .learning.model import FORMAT as MODEL_FORMAT
 from .learning.model import Model
 from .network import files
 from .network.core import Network
-from .score_networks import ScoreNetwork, builds_a_score
+from .score_networks import ScoreNetwork
 from .scores import Score
 from .storage import reading
 
@@ -18,7 +18,7 @@ def load(path: str | os.PathLike) -> Any:
         if str(arrays["format"]) == MODEL_FORMAT:
             return Model.from_arrays(arrays)
         graph, about = files.from_arrays(arrays)
-        if not builds_a_score(about.name):
+        if not about.is_score:
             return Network.from_graph(graph, about)
         network = ScoreNetwork.from_graph(graph, about)
         if graph.n_inputs != graph.n_outputs + 1:

@@ -5,17 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arguments import point_array, time_array
+from .arguments import point_array, require_times, time_array
 from .diffusion.frame import Frame
 from .diffusion.schedule import Schedule
 from .network.core import Network
-
-_ROUNDING = float(np.finfo(np.float32).eps)  # an end of the range, held in float32, still counts as that end
-
-
-def builds_a_score(construction: str) -> bool:
-    """Whether the construction of this name, such as "compact.score", returns a `ScoreNetwork`."""
-    return construction.endswith((".score", ".across"))
 
 
 class ScoreNetwork(Network):
@@ -43,12 +36,7 @@ class ScoreNetwork(Network):
         """The score (n, d) at the points x (n, d); t is a number or (n,), within [t_min, t_max]."""
         points = point_array(x, self.n_outputs)
         times = time_array(t, len(points))
-        outside = times[(times < self.t_min * (1 - _ROUNDING)) | (times > self.t_max * (1 + _ROUNDING))]
-        if len(outside):
-            raise ValueError(
-                f"t = {outside[0]} is outside this network's range [{self.t_min}, {self.t_max}]; "
-                "build one with a wider range"
-            )
+        require_times(times, self.t_min, self.t_max)
         inputs = np.empty((len(points), self.n_inputs))
         inputs[:, :-1], inputs[:, -1] = points, np.clip(times, self.t_min, self.t_max)
         return self(inputs)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arguments import integer, points_or_line, real_array
+from .arguments import integer, points_or_line, real, real_array
 from .diffusion.density import Density
 from .diffusion.frame import Frame
 from .diffusion.schedule import Schedule
@@ -27,11 +27,24 @@ class _Fitted(Protocol):
     @property
     def frame(self) -> Frame: ...
 
+    @property
+    def density(self) -> Density: ...
+
     def cube_score(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> np.ndarray: ...
 
 
+class _Exact(NamedTuple):
+    """A score as a function of the integral of beta, and the dimension of the subspace that holds its data."""
+
+    function: Callable[[np.ndarray, Any], Any]
+    support_dimension: int
+
+
 class Score(NamedTuple):
-    """Any score, with what is known of it. If it has a ``frame``, ``function`` works in the cube's coordinates."""
+    """Any score, with what is known of it. If it has a ``frame``, ``function`` works in the cube's coordinates.
+
+    A density's or a model's score also has ``exact``, which holds at any level of noise, whatever the times.
+    """
 
     function: Callable[[np.ndarray, Any], Any]
     schedule: Schedule
@@ -40,6 +53,7 @@ class Score(NamedTuple):
     network: ScoreNetwork | None = None
     d: int | None = None
     frame: Frame | None = None
+    exact: _Exact | None = None
 
     @classmethod
     def of(
@@ -60,12 +74,15 @@ class Score(NamedTuple):
         else:
             schedule = schedule_until(schedule, np.inf if t_max is None else t_max)
             if isinstance(owner, Density):
-                own = cls(partial(owner.score, schedule=schedule), schedule, d=owner.d)
+                exact = _Exact(owner.score, owner.support_dimension)
+                own = cls(partial(owner.score, schedule=schedule), schedule, d=owner.d, exact=exact)
             elif isinstance(owner, _Fitted):
                 frame = None if owner.frame.is_identity else owner.frame
-                own = cls(partial(owner.cube_score, schedule=schedule), schedule, d=owner.d, frame=frame)
+                exact = _Exact(partial(owner.cube_score, schedule=None), owner.density.support_dimension)
+                function = partial(owner.cube_score, schedule=schedule)
+                own = cls(function, schedule, d=owner.d, frame=frame, exact=exact)
             else:
-                own = cls(_callable(score), schedule)
+                own = cls(_callable(score), schedule, *_exported_times(score))
         if (
             schedule is not None
             and schedule_until(schedule, own.schedule.t_max).expression != own.schedule.expression
@@ -116,12 +133,23 @@ class Score(NamedTuple):
             raise ValueError(f"the score has d = {self.d}, not {d}")
         return integer("d", self.d or d, 1)
 
-    def with_times(self, first_level: float, last_level: float) -> "Score":
-        """Any time that is not known becomes that at which the integral of beta reaches the level."""
-        t_min = self.schedule.time_at(first_level) if self.t_min is None else self.t_min
-        return self._replace(
-            t_min=t_min, t_max=self.schedule.time_at(last_level) if self.t_max is None else self.t_max
-        )
+    def levels(self) -> tuple[float, float]:
+        """The integral of beta at the first and at the last time that may be used."""
+        if self.t_min is not None and self.t_max is not None:
+            self.time_range()
+        first = 0.0 if self.t_min is None else self.schedule.integral(real("t_min", self.t_min, 0))
+        t_max = self.schedule.t_max if self.t_max is None else real("t_max", self.t_max, 0)
+        return float(first), float(self.schedule.integral(t_max) if t_max < np.inf else np.inf)
+
+    def time_at(self, level: float) -> float:
+        """The time at which the integral of beta reaches the level, kept within the score's times."""
+        return float(np.clip(self.schedule.time_at(level), self.t_min or 0, self.t_max or np.inf))
+
+    def at_level(self, x: np.ndarray, level: float) -> np.ndarray:
+        """The score once the integral of beta has reached the level."""
+        if self.exact:
+            return self._replace(function=self.exact.function).finite(x, level)
+        return self.finite(x, self.time_at(level))
 
     def time_range(self) -> tuple[float, float]:
         if self.t_min is None or self.t_max is None:
@@ -138,6 +166,12 @@ class Score(NamedTuple):
 
 
 ScoreLike = Score | ScoreNetwork | Density | _Fitted | Callable[[np.ndarray, Any], Any]
+
+
+def _exported_times(score: Any) -> tuple[float | None, float | None]:
+    """The times of a score network that `to_torch` made into a module."""
+    times = getattr(score, "_buffers", {}).get("time_range")
+    return (None, None) if times is None else tuple(times.tolist())
 
 
 def _callable(score: Any) -> Callable[[np.ndarray, Any], Any]:

@@ -92,3 +92,12 @@ def test_names_stay_text_and_data_is_never_overwritten(fit, command):
     assert command("sample", "model.npz", "-n", 0).stdout == "'=1+1,mass\n"
     result = command("fit", "data.csv", "--out", "./data.csv")
     assert result.exit_code == 2 and "another" in result.stderr
+
+
+def test_sampling_a_network_whose_times_are_too_short(command):
+    bn.compact.score(bn.SplineDensity([1, 9], 0), 0.1, 1e-4, 0.1).save("short.npz")
+    refused = command("sample", "short.npz", "-n", 5)
+    assert refused.exit_code == 2 and "t_max = " in refused.stderr
+    drawn = command("sample", "short.npz", "-n", 5, "--tolerance", 1, "--method", "paper").stdout.split()[1:]
+    expected = bn.sample(bn.load("short.npz"), 5, rng=0, tolerance=1, method="paper", reset=True)
+    assert [*map(float, drawn)] == expected.ravel().tolist()

@@ -86,6 +86,9 @@ def test_the_modulus_of_known_functions():
     assert bn.modulus_of_smoothness("x^2", 1, r=2, t=0.1, p=np.inf) == pytest.approx(0.02)
     assert bn.modulus_of_smoothness("2 + x1 + x2", 2, r=1, t=0.1, p=np.inf) == pytest.approx(0.1414, rel=0.1)
     assert bn.modulus_of_smoothness("(x > 0.3)", 1, r=1, t=0.1, p=1) == pytest.approx(0.1, rel=1e-2)
+    spike = "(0.3 < x < 0.3 + 1e-7)"  # a second difference meets it three times, with weights 1, 2 and 1
+    assert bn.modulus_of_smoothness(spike, 1, r=2, t=0.1, p=1) == pytest.approx(4e-7, rel=0.15)
+    assert bn.modulus_of_smoothness("0", 1, r=1, t=0.1) == 0
 
 
 @pytest.mark.parametrize(

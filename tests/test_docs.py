@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
 NOT_CHECKS = re.compile(
-    r"benchmark.*|refusals\.py|wide_sweep\.py|kernel_estimates\.py|gallery\.py|peers\.py|timing\.py"
+    r"benchmark.*|refusals\.py|wide_sweep\.py|hard_cases\.py|kernel_estimates\.py|gallery\.py|peers\.py|timing\.py"
 )
 
 

@@ -75,6 +75,17 @@ def test_an_exported_score_meets_its_bound_in_both_runtimes(tmp_path):
         assert found.value.max() <= 1e-3
 
 
+def test_a_score_s_module_keeps_its_times(tmp_path):
+    bn.export(bn.compact.score(bn.SplineDensity([1, 9], 0), 0.1, 1e-4, 0.1), tmp_path / "short.pt")
+    module = type(bn.to_torch(bn.identity(1, 1))).from_state_dict(
+        torch.load(tmp_path / "short.pt", weights_only=True)
+    )
+    with pytest.raises(ValueError, match="outside this network's range"):
+        module(torch.tensor([[0.0, 0.2]]))
+    with pytest.raises(ValueError, match="not yet noise"):
+        bn.sample(module, 5, d=1)
+
+
 def test_the_module_is_sparse_differentiable_and_movable():
     module = copy.deepcopy(bn.to_torch(bn.compact.product(2, 1, 1e-8))).to("cpu")
     x = torch.tensor([[[0.3, -0.7], [0.9, 0.2]]], dtype=torch.float64, requires_grad=True)

@@ -60,7 +60,7 @@ def test_a_callable_s_peak_is_found_between_its_first_samples():
 )
 def test_the_budget_is_spent_and_the_error_is_the_true_one(f, N, most):
     density = from_function(f, N=N)
-    assert density.error <= most and 2 * density.N > density.budget
+    assert density.error <= most and density.budget < 2 * density.N
     cells = 999_999 if density.d == 1 else 601
     assert density.error == pytest.approx(total_variation_on_a_grid(density, cells), rel=0.1)
 

@@ -71,3 +71,19 @@ def test_progress_shows_in_a_terminal(capsys, monkeypatch):
     bn.sweep(dict, {"n": range(3)})
     printed = capsys.readouterr()
     assert "100%" in printed.err and not printed.out
+
+
+def test_an_edited_function_runs_again_and_nothing_is_lost(tmp_path):
+    def rows(source):
+        names = {"__name__": "study", "calls": calls}
+        exec(source, names)
+        return [row["y"] for row in bn.sweep(names["study"], {"x": [1, 2]}, tmp_path / "rows.jsonl")]
+
+    calls = []
+    first = (
+        "K = 2\ndef helper(x): return K * x\ndef study(x):\n    calls.append(x)\n    return {'y': helper(x)}"
+    )
+    assert rows(first) == [2, 4]
+    assert rows(first.replace("K = 2", "K = 3")) == [3, 6]
+    assert rows(first.replace("K * x", "K + x")) == [3, 4]
+    assert rows("# A comment.\n" + first) == [2, 4] and len(calls) == 6

@@ -85,8 +85,11 @@ REQUESTS = {
     "a re-expansion on level 40": lambda: bn.reexpand(SQUARE, 0.1, 40, 3, 2),
     "1e12 draws": lambda: SQUARE.sample(10**12),
     "1e12 steps": lambda: bn.sample(LINE, 1, steps=10**12),
-    "a sampler from t = 1e9": lambda: bn.sample(LINE, 1, t_max=1e9),
+    "the paper's sampler from t = 1e9": lambda: bn.sample(LINE, 1, t_max=1e9, method="paper"),
     "a law followed to t = 1e-30": lambda: bn.sampler_errors(LINE, LINE, t_min=1e-30),
+    "a law of two far scales": lambda: bn.sampler_errors(
+        *[bn.GaussianMixture([1, 1], [0, 0], [1e-12, 1])] * 2
+    ),
     "1e8 draws of the loss": lambda: bn.score_matching_loss(SQUARE, [[0, 0]], 0.1, 1, None, "uniform", 10**8),
     "1e5 points to transport": lambda: bn.wasserstein(np.arange(10**5), np.arange(10**5)),
     "a fit with 1e9 coefficients": lambda: bn.fit(np.arange(100), N=10**9),

@@ -1,15 +1,24 @@
-"""Section 5.3: drive the sampler with a compact network, and split its error, with no sampling noise."""
+"""Drive both samplers with a compact network, and split their errors, with no sampling noise."""
 
 import bspline_nets as bn
 
 density = bn.SplineDensity.from_function("bimodal", N=128)
 net = bn.compact.score(density, eps=1e-3, t_min=1e-6, t_max=8)
-errors = bn.sampler_errors(net, density, steps=512, spacing="graded")
+samplers = {
+    "ancestral, default steps": {},
+    "ancestral, 20 steps": {"steps": 20},
+    "paper, 512 graded steps": {"method": "paper", "steps": 512, "spacing": "graded", "reset": True},
+}
+errors = {name: bn.sampler_errors(net, density, **options) for name, options in samplers.items()}
 
-print("| Source | TV | W1 |\n|---|---|---|")
-for name, (tv, w1) in zip(errors._fields[:-1], errors, strict=False):
-    print(f"| {name.replace('_', ' ')} | {tv:.3g} | {w1:.3g} |")
-print(f"\nGirsanov's bound on the score's TV: {errors.bounds['score_tv']:.2g}")
-holds = errors.total.tv <= 0.004 and errors.total.w1 <= 0.0012
+sources = ["total", "early_stopping", "discretisation", "initialisation", "score"]
+print(f"| Sampler | Distance | {' | '.join(sources).replace('_', ' ')} |\n" + "|---" * 7 + "|")
+for name, found in errors.items():
+    for distance in ("tv", "w1"):
+        cells = [f"{getattr(getattr(found, source), distance):.2g}" for source in sources]
+        print(f"| {name} | {distance.upper()} | {' | '.join(cells)} |")
+
+paper = errors["paper, 512 graded steps"].total
+holds = paper.tv <= 0.004 and paper.w1 <= 0.0012 and errors["ancestral, default steps"].total.tv <= 0.004
 print("pass" if holds else "fail")
 raise SystemExit(int(not holds))

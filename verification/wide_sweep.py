@@ -10,19 +10,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from hard_cases import HARD_KINDS, between, pick
 from scipy import stats
 
 import bspline_nets as bn
 from bspline_nets.scores import Score
 from bspline_nets.verify.score_errors import check_times
-
-
-def between(rng, lo: float, hi: float) -> float:
-    return float(f"{math.exp(rng.uniform(math.log(lo), math.log(hi))):.3g}")
-
-
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
 
 
 def times(rng, first: float = 1e-9, longest: float = 12) -> dict:
@@ -177,7 +170,8 @@ def samplers(rng) -> float:
     """The distance from the distribution function, over the 1e-6 quantile of Kolmogorov's test plus the steps' bias."""
     truth, x = density(rng, 1, 16), np.linspace(-1, 1, 20_001)
     schedule = pick(rng, None, 3, bn.Schedule("1 + sin(3*t)/2"), bn.Schedule("0.1 + 19.9*t", 1))
-    drawn = bn.sample(truth, 500, spacing=pick(rng, "geometric", "graded"), schedule=schedule, rng=rng)[:, 0]
+    options = {"method": pick(rng, "ancestral", "paper"), "spacing": pick(rng, None, "geometric", "graded")}
+    drawn = bn.sample(truth, 500, schedule=schedule, rng=rng, **options)[:, 0]
     cdf = np.cumsum(truth.pdf(x[:, None]))
     return stats.kstest(drawn, lambda y: np.interp(y, x, cdf / cdf[-1])).statistic / (2.7 / 500**0.5 + 0.01)
 
@@ -212,6 +206,7 @@ KINDS = {
         likelihoods,
         samplers,
         fits,
+        *HARD_KINDS,
     )
 }
 

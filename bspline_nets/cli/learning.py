@@ -4,7 +4,7 @@ import csv
 import io
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -73,6 +73,12 @@ def sample(
     steps: Annotated[
         int | None, typer.Option(help="Of the reverse process; a model is otherwise drawn exactly.")
     ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="ancestral (default), or paper for Section 5.3's steps and reset.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="The total variation that the time range may cost; by default 0.05.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the random numbers.")] = 0,
     out: Annotated[
         Path | None, typer.Option(help="A .csv or .npy file; by default, CSV on standard output.")
@@ -88,10 +94,13 @@ def sample(
         if out and out.suffix.lower() not in (".csv", ".npy"):
             raise ValueError(f"cannot tell a format from {out}; end the name in .csv or .npy")
         source = bn.load(file)
+        options: dict[str, Any] = {} if tolerance is None else {"tolerance": tolerance}
+        if method is not None:
+            options |= {"method": method, "reset": method == "paper"}
         if isinstance(source, bn.Model):
-            points, names = source.sample(n, seed, steps), source.report["columns"]
+            points, names = source.sample(n, seed, steps, **options), source.report["columns"]
         else:
-            points = bn.sample(source, n, steps=steps, rng=seed)
+            points = bn.sample(source, n, steps=steps, rng=seed, **options)
             names = [f"x{a + 1}" for a in range(points.shape[1])]
         if target and out and out.suffix.lower() == ".npy":
             np.save(target, points)

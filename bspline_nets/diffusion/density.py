@@ -24,6 +24,7 @@ from .times import ScheduleLike
 MOST_DEGREE = 7
 MOST_TERMS = 2_000_000
 USUAL_TOLERANCE = 1e-3
+_OFF_SUBSPACE = 0.05  # of the cube's half-width; a sampler that stops early leaves less
 
 
 class Density(ABC):
@@ -34,6 +35,11 @@ class Density(ABC):
 
     d: int
 
+    @property
+    def support_dimension(self) -> int:
+        """The dimension of the least subspace that holds p_0."""
+        return self.d
+
     def pdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
         """p_t(x), of shape (n,)."""
         return np.exp(self.logpdf(x, t, schedule))
@@ -41,6 +47,10 @@ class Density(ABC):
     def logpdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
         """log p_t(x), of shape (n,); for t > 0 it stays finite where p_t underflows."""
         return self.diffuse(*self._arguments(x, t, schedule))[0]
+
+    def logpdf_along_support(self, x: np.ndarray) -> np.ndarray:
+        """log p_0 within the least subspace that holds it, at the points' projections onto that."""
+        return self.logpdf(x)
 
     def score(self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike = None) -> np.ndarray:
         """The gradient of log p_t, of shape (n, d). At t = 0 it is one-sided at a kink, and 0 where p_0 is."""
@@ -209,10 +219,7 @@ class SplineDensity(Density):
 
     def _normalise(self, patches: Sequence[Patch], degree: int, budget: int) -> None:
         self.mass = float(sum(patch.masses(degree).sum() for patch in patches))
-        if not 0 < self.mass < math.inf:
-            raise ValueError(
-                f"the mass on [-1, 1]^d is {self.mass}, but a density needs a positive, finite one"
-            )
+        _require_mass(self.mass)
         self.patches = tuple(patch._replace(coefficients=patch.coefficients / self.mass) for patch in patches)
         self.degree, self.budget = degree, budget
         self.peak = sum(float(patch.coefficients.max()) for patch in self.patches)
@@ -239,6 +246,16 @@ class SubspaceDensity(Density):
             )
         self.d = len(self.A)
 
+    @property
+    def support_dimension(self) -> int:
+        return self.base.d
+
+    def logpdf_along_support(self, x: np.ndarray) -> np.ndarray:
+        """A point that is clearly off the subspace gets minus infinity."""
+        along = x @ self.A
+        off = np.abs(x - along @ self.A.T).max(axis=1) > _OFF_SUBSPACE
+        return np.where(off, -np.inf, self.base.logpdf(along))
+
     def __repr__(self) -> str:
         return f"<SubspaceDensity in R^{self.d} of {self.base!r}>"
 
@@ -262,7 +279,14 @@ def decomposer_of(f: Function | str, d: int | None, degree: int, boundary: float
     target = Target.of(f, d)
     degree = integer("degree", degree, 0, MOST_DEGREE)
     boundary = None if boundary is None else real("boundary", boundary, 1e-9, 1)
-    return Decomposer(Survey(target), degree, boundary)
+    survey = Survey(target)
+    _require_mass(survey.mass)
+    return Decomposer(survey, degree, boundary)
+
+
+def _require_mass(mass: float) -> None:
+    if not 0 < mass < math.inf:
+        raise ValueError(f"the mass on [-1, 1]^d is {mass}, but a density needs a positive, finite one")
 
 
 def spline_of(density: Density) -> SplineDensity:

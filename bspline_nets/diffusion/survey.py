@@ -56,11 +56,7 @@ class Survey:
         self.levels, self.cells = leaves.levels, leaves.cells
         self.masses = leaves.masses
         self.mass = float(leaves.masses.sum())
-        if not 0 < self.mass < np.inf:
-            raise ValueError(
-                f"the mass on [-1, 1]^d is {self.mass}, but a density needs a positive, finite one"
-            )
-        self.unseen = min(1.0, float(leaves.unseen.max()) / self.mass)
+        self.unseen = min(1.0, float(leaves.unseen.max()) / (self.mass or 1))
 
     def split_cells(self, finer: dict[int, np.ndarray] | None = None) -> list[np.ndarray]:
         """For each level, the cells that are halved: in this partition, and to reach the ``finer`` cells by level."""

@@ -87,6 +87,7 @@ def besov_target(s: float, d: int = 1, seed: int = 0) -> Function:
 
     Examples
     --------
+    >>> from bspline_nets import modulus_of_smoothness
     >>> f = besov_target(1.5)
     >>> coarse, fine = (modulus_of_smoothness(f, 1, r=2, t=t) for t in (2**-4, 2**-12))
     >>> round(float(np.log2(coarse / fine)) / 8, 1)
@@ -108,28 +109,3 @@ def besov_target(s: float, d: int = 1, seed: int = 0) -> Function:
         return sum(terms, np.ones(len(x)))
 
     return besov
-
-
-def modulus_of_smoothness(f: Function | str, d: int, r: int, t: float, p: float = 2, seed: int = 0) -> float:
-    """w_(r,p)(f, t) of Definition 2.2 on [-1, 1]^d, for a non-negative f.
-
-    The supremum is over 8 lengths of step in each of up to 4d directions, and each norm uses 2^14 Sobol
-    points, so features narrower than their spacing are missed.
-    """
-    from scipy.stats import qmc  # slow to import
-
-    target, r, t = Target.of(f, d), integer("r", r, 1, 30), real("t", t, 0)
-    p = p if p == np.inf else real("p", p, 0)
-    rng = np.random.default_rng(seed)
-    unit = qmc.Sobol(d, rng=rng).random_base2(14)
-    directions = np.vstack([np.eye(d), rng.normal(size=(3 * d * (d > 1), d))])
-    largest = 0.0
-    for direction in directions / np.linalg.norm(directions, axis=1, keepdims=True):
-        for h in np.outer(np.arange(1, 9) / 8, min(t, 2 / r / abs(direction).max()) * direction):
-            room = np.maximum(2 - r * abs(h), 0)  # the box of the x whose r steps stay in the cube
-            x = -1 - r * np.minimum(h, 0) + room * unit
-            values = [target(np.clip(x + j * h, -1, 1)) for j in range(r + 1)]
-            difference = abs(np.diff(values, r, axis=0))
-            norm = difference.max() if p == np.inf else (room.prod() * np.mean(difference**p)) ** (1 / p)
-            largest = max(largest, float(norm))
-    return largest

@@ -1,6 +1,7 @@
 """Users' schedules and time ranges."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -35,3 +36,13 @@ def log_time_rule(t_min: float, t_max: float, nodes: int) -> tuple[np.ndarray, n
     lo, hi = math.log(t_min), math.log(t_max)
     logs, weights = gauss_panels(np.linspace(lo, hi, 1 + math.ceil((hi - lo) / 2.5)), nodes)
     return np.exp(logs), weights * np.exp(logs)
+
+
+def log_tau_at(level: Any) -> Any:
+    """log tau at a level, which is a value of the integral of beta. tau = sigma / m is the noise in x_t / m."""
+    return level + np.log(-np.expm1(-2 * level)) / 2
+
+
+def level_at(log_tau: Any) -> Any:
+    """The inverse of `log_tau_at`."""
+    return np.logaddexp(0, 2 * log_tau) / 2

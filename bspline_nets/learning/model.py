@@ -19,8 +19,9 @@ from ..diffusion.frame import Frame
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike
 from ..printing import Tabulated, facts_table
+from ..sampling import sampler
 from ..score_networks import ScoreNetwork
-from . import knots, sampler
+from . import knots
 from .preparation import binned
 from .spline_fit import DEGREE
 
@@ -78,11 +79,11 @@ class Model(Tabulated):
         """`score` in the cube's coordinates."""
         return self._diffused(point_array(z, self.d), t, schedule)[1]
 
-    def sample(self, n: int, rng: Any = None, steps: int | None = None) -> np.ndarray:
-        """Exact draws (n, d); through the reverse process if ``steps`` is given, or if there are bands."""
-        if steps is None and len(self.starts) == 1:
+    def sample(self, n: int, rng: Any = None, steps: int | None = None, **options: Any) -> np.ndarray:
+        """Exact draws (n, d); through the reverse process if there are bands, ``steps``, or options of `sample`."""
+        if steps is None and not options and len(self.starts) == 1:
             return self.frame.from_cube(self.density.sample(n, rng=rng))
-        return sampler.sample(self, n, steps=steps, rng=rng)
+        return sampler.sample(self, n, steps=steps, rng=rng, **options)
 
     def network(
         self, eps: float = 1e-3, t_min: float = 1e-6, t_max: float = 10, schedule: ScheduleLike = None

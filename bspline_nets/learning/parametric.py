@@ -1,84 +1,25 @@
-"""Three estimators for a parametric family: DDPM score matching, maximum likelihood and implicit score matching."""
+"""Three estimators for a parametric family: DDPM score matching, maximum likelihood and implicit score matching.
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+Each parameter is measured in its own scale, which is read from the loss. So neither the data's units nor the
+parameters' matter.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
-from ..arguments import finite_points, real, real_array
-from ..diffusion.density import Density
-from ..scores import Score
-from .score_matching import matching_integral
+from ..arguments import finite_points, real_array, shares
+from .family_losses import Family, Loss, Method
 
-Method = Literal["ddpm", "mle", "ism"]
-Family = Callable[[np.ndarray], Any]
-"""From parameters to an object with ``score(x, t)``, for beta = 1, and for "mle" also ``logpdf(x)``."""
+Bounds = Sequence[tuple[float | None, float | None]]
 
-_T_MIN = 1e-5
-_NODES = 6  # for each decade of t; any positive rule gives a consistent estimator
-_STEP = 1e-4  # of the finite differences
-
-
-class GaussianMixture(Density):
-    """Components N(means[i], variances[i] I) with the given weights, which are scaled to sum to 1.
-
-    Examples
-    --------
-    >>> GaussianMixture([1], [[2.0]]).score([[0.0]], t=0)
-    array([[2.]])
-    """
-
-    def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike = 1) -> None:
-        weights, means = real_array("weights", weights), real_array("means", means)
-        if (
-            weights.ndim != 1
-            or means.ndim not in (1, 2)
-            or len(means) != len(weights)
-            or not np.isfinite(means).all()
-        ):
-            raise ValueError(
-                f"give one finite mean for each weight, but the shapes are {means.shape} and {weights.shape}"
-            )
-        self.variances = np.broadcast_to(real_array("variances", variances), weights.shape)
-        if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf and np.all(self.variances > 0)):
-            raise ValueError(
-                f"weights must not be negative nor variances 0, but they are {weights} and {self.variances}; "
-                "give bounds"
-            )
-        self.weights: np.ndarray = weights / weights.sum()
-        self.means: np.ndarray = means.reshape(len(weights), -1)
-        self.d = self.means.shape[1]
-
-    def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        m = np.exp(-integral)
-        variances = self.variances[:, None] * m**2 - np.expm1(-2 * integral)  # (components, points)
-        pulls = m[:, None] * self.means[:, None] - x
-        logs = -((pulls**2).sum(axis=2) / variances + self.d * np.log(2 * np.pi * variances)) / 2
-        logs += special.xlogy(1, self.weights)[:, None]
-        top = logs.max(axis=0)
-        shares = np.exp(logs - top)
-        total = shares.sum(axis=0)
-        return top + np.log(total), np.einsum("kn,knd->nd", shares / (total * variances), pulls)
-
-    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        chosen = rng.choice(len(self.weights), n, p=self.weights)
-        return self.means[chosen] + np.sqrt(self.variances[chosen, None]) * rng.standard_normal((n, self.d))
-
-
-def _losses(member: Any, x: np.ndarray, method: Method, t_max: float) -> np.ndarray:
-    if method == "mle":
-        return -member.logpdf(x)
-    if method == "ddpm":
-        return matching_integral(
-            Score.of(member.score, None, _T_MIN, real("t_max", t_max, _T_MIN)), x, _NODES
-        )
-    if method != "ism":
-        raise ValueError(f'method must be "ddpm", "mle" or "ism", but it is {method!r}')
-    steps = 1e-3 * np.eye(x.shape[1])
-    laplacian = sum((member.score(x + h, 0) - member.score(x - h, 0)) @ h for h in steps) / (2 * 1e-3**2)
-    return (member.score(x, 0) ** 2).sum(axis=1) + 2 * laplacian
+_MOST_RESTARTS = 30
+_SETTLED = 1e-4  # this and the next two are in units of the parameters' scales
+_STATIONARY = 1e-3
+_CURVATURE_STEPS = 3e-3 / 3.0 ** np.arange(8)
+_AGREEMENT = 1e-3  # between the covariances from two successive steps
 
 
 def estimate_parameters(
@@ -86,34 +27,86 @@ def estimate_parameters(
     data: ArrayLike,
     start: ArrayLike,
     method: Method = "ddpm",
-    t_max: float = 5,
-    bounds: Sequence[tuple[float | None, float | None]] | None = None,
+    t_max: float | None = None,
+    bounds: Bounds | None = None,
 ) -> np.ndarray:
-    """The local minimiser of the method's loss nearest to ``start``. "ddpm" integrates SM_t over t up to t_max.
+    """A local minimiser of the method's loss, found by descent from ``start``.
+
+    Parameters
+    ----------
+    family
+        Maps parameters (k,) to an object with ``score(x, t)`` for beta = 1, and for "mle" with ``logpdf(x)``.
+        It may raise a `ValueError` for parameters that it does not allow.
+    data
+        The points (n, d), or (n,) on a line.
+    method
+        "ddpm" integrates SM_t over time, "mle" is maximum likelihood, and "ism" is implicit score matching.
+    t_max
+        The last time for "ddpm". By default the noise there is 150 times the data's spread.
+    bounds
+        (lo, hi) for each parameter, with None for an open end.
+
+    Returns
+    -------
+    numpy.ndarray
+        The parameters (k,).
+
+    Raises
+    ------
+    ValueError
+        If the descent ends anywhere but at a minimum, or if the loss does not depend on a parameter there.
 
     Examples
     --------
+    >>> from bspline_nets import GaussianMixture
     >>> def family(theta):
     ...     return GaussianMixture([theta[0], 1 - theta[0]], [-3, 3])
     >>> estimate_parameters(family, [-3, 3, 3, 3], [0.5], bounds=[(0.01, 0.99)]).round(2)
     array([0.25])
     """
+    theta = _parameters("start", start)
+    box = _box(bounds, len(theta))
+    theta = np.clip(theta, *box)
+    loss = Loss(family, finite_points(data), method, t_max, theta)
+    for _ in range(
+        _MOST_RESTARTS
+    ):  # the scales change on the way, so a descent counts only if the next stays put
+        scales = loss.scales(theta)
+        moved, slope = _descend(loss, theta, np.where(np.isfinite(scales), scales, 0), box)
+        settled = (np.abs(moved - theta) <= _SETTLED * scales).all()
+        theta = moved
+        if settled:
+            break
+    if not (settled and slope <= _STATIONARY):
+        raise ValueError(f"the descent stopped at {theta}, which is no minimum; try another start, or bounds")
+    _require_dependence(theta, scales)
+    return theta
+
+
+def _descend(loss: Loss, theta: np.ndarray, scales: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, float]:
+    """L-BFGS-B in units of the scales. Returns where it ends, and the steepest slope there that the bounds allow."""
     from scipy import optimize  # slow to import
 
-    x = finite_points(data)
+    losses = loss(theta)
+    unit = loss.unit(losses)
+
+    def objective(z: np.ndarray) -> float:
+        try:
+            return float(np.mean(loss(np.clip(theta + scales * z, *box)) - losses)) / unit
+        except ValueError:
+            return 1.0  # worse than the start, so that the line search turns back
+
+    lo, hi = np.divide(box - theta, scales, out=np.zeros_like(box), where=scales > 0)
     result = optimize.minimize(
-        lambda theta: _losses(family(theta), x, method, t_max).mean(),
-        np.atleast_1d(real_array("start", start)),
+        objective,
+        np.zeros(len(theta)),
         method="L-BFGS-B",
         jac="3-point",
-        bounds=bounds,
-        options={"ftol": 1e-13, "gtol": 1e-7},
+        bounds=optimize.Bounds(lo, np.maximum(hi, lo + _SETTLED * (scales == 0))),
+        options={"ftol": 1e-13, "gtol": 1e-7, "maxiter": 30},
     )
-    if not (result.success or np.abs(result.jac).max() < 1e-5):
-        raise ValueError(
-            f"the minimisation stopped at {result.x} ({result.message}); try another start, or bounds"
-        )
-    return result.x
+    slope = np.abs(np.clip(result.x - result.jac, lo, hi) - result.x).max()
+    return np.clip(theta + scales * result.x, *box), float(slope)
 
 
 def asymptotic_covariance(
@@ -121,24 +114,73 @@ def asymptotic_covariance(
     theta: ArrayLike,
     data: ArrayLike,
     method: Method = "ddpm",
-    t_max: float = 5,
+    t_max: float | None = None,
     weights: ArrayLike | None = None,
 ) -> np.ndarray:
-    """n times the estimator's covariance at theta: the sandwich, averaged over data or a weighted quadrature rule."""
-    x, centre = finite_points(data), np.atleast_1d(real_array("theta", theta))
-    steps = np.diag(_STEP * np.maximum(1, np.abs(centre)))
-    shares = np.ones(len(x)) if weights is None else real_array("weights", weights)
+    """n times the estimator's covariance at theta, of shape (k, k), by the sandwich formula.
+
+    The arguments are those of `estimate_parameters`. With ``weights``, the data are the nodes of a quadrature rule.
+    The derivatives are finite differences, whose steps shrink until the result settles.
+
+    Examples
+    --------
+    >>> from bspline_nets import GaussianMixture
+    >>> asymptotic_covariance(lambda mean: GaussianMixture([1], mean), [0], [-1, 1]).round(4)
+    array([[1.]])
+    """
+    x = finite_points(data)
+    centre = _parameters("theta", theta)
+    point_shares = shares(weights, len(x))
+    loss = Loss(family, x, method, t_max, centre)
+    scales = loss.scales(centre, near_minimum=True)
+    _require_dependence(centre, scales)
+    for coarse, fine in pairwise(
+        _sandwich(loss, centre, step * scales, point_shares) for step in _CURVATURE_STEPS
+    ):
+        deviations = np.sqrt(np.diag(fine))
+        if (np.abs(fine - coarse) <= _AGREEMENT * np.outer(deviations, deviations)).all():
+            return fine
+    raise ValueError(
+        f"the loss's curvature at theta = {centre} cannot be measured; the parameters may be redundant, "
+        "at the edge of the family, or too large for float64 to resolve their errors"
+    )
+
+
+def _sandwich(loss: Loss, centre: np.ndarray, steps: np.ndarray, point_shares: np.ndarray) -> np.ndarray:
+    steps = (centre + steps) - centre  # as float64 will take them
+    moves = np.diag(steps)
 
     def gradients(at: np.ndarray) -> np.ndarray:
-        differences = [
-            _losses(family(at + h), x, method, t_max) - _losses(family(at - h), x, method, t_max)
-            for h in steps
-        ]
-        return np.transpose(differences) / (2 * np.diag(steps))
+        return np.transpose([loss(at + move) - loss(at - move) for move in moves]) / 2
 
-    curvature = [
-        np.average(gradients(centre + 10 * h) - gradients(centre - 10 * h), 0, shares) / (20 * h.sum())
-        for h in steps
-    ]
-    influence = gradients(centre) @ np.linalg.inv(curvature)
-    return (influence.T * shares) @ influence / shares.sum()
+    try:
+        curvature = [
+            point_shares @ (gradients(centre + move) - gradients(centre - move)) / 2 for move in moves
+        ]
+        influence = gradients(centre) @ np.linalg.inv(curvature) * steps
+    except ValueError:  # a step has left the family, or the curvature is singular
+        return np.full_like(moves, np.nan)
+    return (influence.T * point_shares) @ influence
+
+
+def _parameters(name: str, values: ArrayLike) -> np.ndarray:
+    theta = np.atleast_1d(real_array(name, values))
+    if theta.ndim != 1 or not len(theta) or not np.isfinite(theta).all():
+        raise ValueError(f"{name} must be a list of finite parameters, but it is {values!r}")
+    return theta
+
+
+def _box(bounds: Bounds | None, count: int) -> np.ndarray:
+    """The lower bounds and the upper ones, as two rows."""
+    given = real_array("bounds", [(None, None)] * count if bounds is None else bounds)  # None becomes NaN
+    if given.shape != (count, 2) or (given[:, 0] >= given[:, 1]).any():
+        raise ValueError(f"give (lo, hi) with lo < hi for each of the {count} parameters, not {bounds}")
+    return np.where(np.isnan(given), [-np.inf, np.inf], given).T
+
+
+def _require_dependence(theta: np.ndarray, scales: np.ndarray) -> None:
+    if not np.isfinite(scales).all():
+        raise ValueError(
+            f"the loss does not depend on parameter {np.isinf(scales).argmax()} at theta = {theta}; "
+            "start nearer to the data, or remove that parameter"
+        )

@@ -15,6 +15,7 @@ import numpy as np
 from .. import storage
 from ..costs import limits
 from ..progress import progress
+from .fingerprint import fingerprint
 
 FORMAT, VERSION = "bspline_nets.sweep", 1
 Record = dict[str, Any]
@@ -33,7 +34,8 @@ def sweep(
     grid
         For each argument, its values; a string or a number stands for itself.
     path
-        A JSON Lines file that gets each result as it finishes. Cases that it already holds are not run again.
+        A JSON Lines file that gets each result as it finishes. Cases that it already holds are not run again,
+        unless the function has been edited since.
     executor
         Any `concurrent.futures.Executor`, such as a Dask client's ``get_executor()``. It is left running.
 
@@ -103,6 +105,7 @@ class _Journal:
             raise ValueError(
                 "a saved sweep knows its function by name; use def, and put fixed arguments in the grid"
             )
+        self._code = fingerprint(function)
         if not path.exists() or not path.stat().st_size:
             with storage.replacing(path) as file:
                 file.write(_line({"format": FORMAT, "version": VERSION, "function": name}))
@@ -112,10 +115,9 @@ class _Journal:
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']}")
             storage.check_version(header, VERSION)
-            self._results, saved = (
-                {_key(row["case"]): dict(row["result"]) for row in rows},
-                header["function"],
-            )
+            saved = header["function"]
+            current = (row for row in rows if row.get("code", self._code) == self._code)
+            self._results = {_key(row["case"]): dict(row["result"]) for row in current}
         if saved != name:
             raise ValueError(f"{path} holds results of {saved}, not of {name}; give another path")
         self._path = path
@@ -125,7 +127,7 @@ class _Journal:
 
     def add(self, case: Record, result: Mapping[str, Any]) -> Record:
         """The result as a later run reads it."""
-        line = _line({"case": case, "result": dict(result)})
+        line = _line({"case": case, "result": dict(result), "code": self._code})
         with self._path.open("r+b") as file:
             file.seek(-len(self._torn), os.SEEK_END)  # over a line that an interruption cut short
             file.write(line)

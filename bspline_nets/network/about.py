@@ -26,3 +26,8 @@ class About(NamedTuple):
     tolerance: float = DEFAULT_TOLERANCE
     domain: tuple[tuple[float, float], ...] = ()
     float64_radius: float = 0.0
+
+    @property
+    def is_score(self) -> bool:
+        """Whether the construction returns a `ScoreNetwork`, whose last input is the time."""
+        return self.name.endswith((".score", ".across"))

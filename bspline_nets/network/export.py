@@ -37,7 +37,8 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
 
 def to_torch(network: Network, dtype: DType = "float64") -> Any:
     """A ``torch.nn.Module`` of sparse layers, differentiable in its input and movable to a device."""
-    return _extra("to_torch").SparseNetwork.from_layers(network.layers(), _checked(network, dtype))
+    times = network.about.domain[-1] if network.about.is_score else None
+    return _extra("to_torch").SparseNetwork.from_layers(network.layers(), _checked(network, dtype), times)
 
 
 def from_torch(module: Any) -> Network:

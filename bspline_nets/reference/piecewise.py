@@ -170,12 +170,8 @@ def _halved(
 ) -> list[np.ndarray] | None:
     """The edges with the worst cells halved, or None if no cell needs that or the samples would be too many."""
     tails = [tail * (np.diff(e) > 1e-13) for tail, e in zip(tails, edges, strict=True)]
-    worst = max(tail.max() for tail in tails)
-    for share in (0.01, 0.5) if worst > floor else ():  # the second spends the last samples
-        split = [tail > max(share * worst, floor) for tail in tails]
-        finer = [
-            np.union1d(e, (e[:-1] + np.diff(e) / 2)[chosen]) for e, chosen in zip(edges, split, strict=True)
-        ]
-        if np.prod([_ORDER * (len(e) - 1.0) for e in finer]) <= most:
-            return finer
-    return None
+    threshold = max(floor, *(tail.max() / 100 for tail in tails))
+    middles = [(e[:-1] + np.diff(e) / 2)[tail > threshold] for e, tail in zip(edges, tails, strict=True)]
+    finer = [*map(np.union1d, edges, middles)]
+    affordable = np.prod([_ORDER * (len(e) - 1.0) for e in finer]) <= most
+    return finer if affordable and any(map(len, middles)) else None

@@ -10,8 +10,9 @@ from ..arguments import real
 from ..diffusion.density import SplineDensity
 from ..diffusion.reexpansion import reexpand
 from ..diffusion.schedule import as_schedule
+from ..diffusion.smoothness import modulus_of_smoothness
 from ..diffusion.spline import gauss_panels, grid_points
-from ..diffusion.targets import Function, besov_target, modulus_of_smoothness
+from ..diffusion.targets import Function, besov_target
 from ..diffusion.times import time_range
 from .claim import Claim, Measurement, Parameters
 from .search import Worst

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..diffusion.density import SplineDensity
-from ..diffusion.spline import grid_points
 from ..diffusion.targets import Target
 from ..learning.model import fit
 from .score_errors import integrated_score_error
+
+_DRAWS = 2**17  # TV is the mean of (1 - fit / truth)_+ over exact draws, which no peak is too narrow for
 
 
 def fit_errors(density: str | SplineDensity, n: int, N: int | None = None, seed: int = 0) -> dict[str, Any]:
@@ -25,10 +26,9 @@ def fit_errors(density: str | SplineDensity, n: int, N: int | None = None, seed:
     """
     truth = _spline(density) if isinstance(density, str) else density
     model = fit(truth.sample(n, rng=seed), [(-1, 1)] * truth.d, N=N)
-    cells = 2 ** (18 // truth.d) - 1
-    x = grid_points([(2 * np.arange(cells) + 1) / cells - 1] * truth.d)
+    draws = truth.sample(_DRAWS, rng=np.random.default_rng(seed).spawn(1)[0])
     return {
-        "tv": float(np.abs(model.pdf(x) - truth.pdf(x)).mean() * 2**truth.d / 2),
+        "tv": float(np.maximum(0, 1 - model.pdf(draws) / truth.pdf(draws)).mean()),
         "score_error": float(integrated_score_error(model, truth, 1e-7, 5, points=512).value),
         "parameters": model.report["parameters"],
         "converged": model.report["converged"],

@@ -12,8 +12,9 @@ from ..costs import TooCostly
 from ..diffusion.density import SplineDensity
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import log_time_rule, time_range
-from ..learning.sampler_law import SamplerErrors, sampler_errors
-from ..learning.score_matching import log_likelihood, matching_terms, score_matching_loss
+from ..sampling.likelihood import log_likelihood
+from ..sampling.sampler_law import SamplerErrors, sampler_errors
+from ..sampling.score_matching import score_matching_loss, terms_at_time
 from ..scores import Score
 from .claim import Claim, Measurement, Parameters
 from .density_claims import density_of
@@ -98,7 +99,7 @@ def _equivalence(density: SplineDensity) -> float:
     other, exact, shares = Score.of(lambda x, t: -np.tanh(x)), Score.of(density), density.pdf(x) / 512
     times, weights = log_time_rule(*_TIMES, 5)
     denoising = weights @ [
-        (matching_terms(other, x, t) - matching_terms(exact, x, t)) @ shares for t in times
+        (terms_at_time(other, x, t).value - terms_at_time(exact, x, t).value) @ shares for t in times
     ]
     return abs(denoising / integrated_score_error(other, density, *_TIMES, points=1024).value - 1)
 
@@ -106,7 +107,12 @@ def _equivalence(density: SplineDensity) -> float:
 @lru_cache(maxsize=1)
 def _chain(density: SplineDensity) -> SamplerErrors:
     return sampler_errors(
-        lambda x, t: density.score(x, t) + np.sin(3 * x) / 20, density, 64, "geometric", *_TIMES
+        lambda x, t: density.score(x, t) + np.sin(3 * x) / 20,
+        density,
+        64,
+        "geometric",
+        *_TIMES,
+        method="paper",
     )
 
 
@@ -123,7 +129,9 @@ def _against_bound(source: str, kind: str, density: SplineDensity) -> float:
 
 def _discretisation(density: SplineDensity) -> float:
     """Theorem D.9's terms in the step bound a KL divergence, so four times the steps halve the TV."""
-    coarse, fine = (sampler_errors(density, density, steps, "uniform", 0.05, 2) for steps in (50, 200))
+    coarse, fine = (
+        sampler_errors(density, density, steps, "uniform", 0.05, 2, method="paper") for steps in (50, 200)
+    )
     return fine.discretisation.tv / coarse.discretisation.tv
 
 

@@ -67,7 +67,7 @@ def rows_table(rows: Sequence["Row"]) -> Group:
 
 def _summary(rows: Sequence["Row"]) -> str:
     """The number of rows with each status, and of those with a proof if any was sought."""
-    counts = Counter(row.status for row in rows)
+    counts = Counter[str](row.status for row in rows)
     summary = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
     proved = sum(row.evidence == "proved" for row in rows)
     if proved or counts["not proved"]:

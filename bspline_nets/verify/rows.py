@@ -18,7 +18,6 @@ from ..network.core import Network
 from ..network.size import Size
 from ..printing import Tabulated
 from ..reference import Estimate
-from ..score_networks import builds_a_score
 from .certificates import certify
 from .claim import MOST_WORK, USUAL_WORK, Check, Claim, Measurement, Parameters
 from .report import rows_table
@@ -100,7 +99,7 @@ def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
     """The claims of the construction that a network records, each with its parameters."""
     given = dict(network.about.parameters)
     construction, _, function = network.about.name.partition(".")
-    if builds_a_score(network.about.name):
+    if network.about.is_score:
         raise ValueError(
             "a score network does not record its density; measure it with score_error(network, density, t)"
         )

@@ -1,0 +1,93 @@
+"""Draw points from a score, by the reverse process."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arguments import integer, real
+from ..costs import limits
+from ..diffusion.times import ScheduleLike
+from ..scores import Score, ScoreLike
+from .pilot import run_pilot
+from .short_ranges import require_long_range
+from .steps import Method, Spacing, check_options, plan_steps
+
+RESET_OUTSIDE = 2.0
+
+
+def sample(
+    score: ScoreLike,
+    n: int,
+    d: int | None = None,
+    steps: int | None = None,
+    spacing: Spacing | None = None,
+    t_min: float | None = None,
+    t_max: float | None = None,
+    schedule: ScheduleLike = None,
+    reset: bool = False,
+    rng: Any = None,
+    *,
+    method: Method = "ancestral",
+    tolerance: float = 0.05,
+) -> np.ndarray:
+    """Points from the reverse process, which starts from N(0, I) and stops early at t_min.
+
+    A small pilot run comes first. It finds the data's place and scales, from which the times and the steps follow.
+
+    Parameters
+    ----------
+    score
+        A density, a score network, a fitted model, a torch module or a callable ``score(x, t)``.
+    n, d
+        The number of points, and their dimension if the score does not know it.
+    steps
+        By default, as many as give a total variation of about 0.003.
+    spacing
+        "adaptive" crowds the steps where the pilot found them least exact, and is the ancestral method's default.
+        The others are "geometric", which is the paper's default, "uniform" and "graded".
+    t_min, t_max, schedule
+        By default the score's own, and otherwise times that are wide enough for the data.
+    reset
+        Whether a point that ends outside [-2, 2]^d moves to 0, as in the paper's Section 5.
+    rng
+        A NumPy generator or a seed.
+    method
+        "ancestral" takes DDPM's steps with their optimal variance, and is stable at any number of them.
+        "paper" takes those of Section 5.3, over which the score is frozen.
+    tolerance
+        The most total variation that either end of the time range is estimated to cost. 1 accepts any range.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of shape (n, d).
+
+    Raises
+    ------
+    ValueError
+        If the time range is too short. The message names one that would do.
+
+    Examples
+    --------
+    >>> from bspline_nets import SplineDensity
+    >>> round(float(sample(SplineDensity([1, 9], degree=0), 4000, rng=0).mean()), 1)
+    0.4
+    """
+    given = Score.of(score, schedule, t_min, t_max, any_units=True)
+    n = integer("n", n, 0)
+    d = given.dimension(d)
+    check_options(method, steps, spacing)
+    tolerance = real("tolerance", tolerance, 0)
+    limits.check_memory(60 * n * d, f"sampling {n} points", "draw them in parts")
+    if n == 0:
+        return np.empty((0, d))
+
+    pilot = run_pilot(given, d)
+    require_long_range(given, pilot, tolerance)
+    rng = np.random.default_rng(rng)
+    y = rng.standard_normal((n, d))
+    for step in plan_steps(given, pilot, method, steps, spacing).steps:
+        y = step.gain * y + step.push * given.finite(y, step.t) + step.noise * rng.standard_normal((n, d))
+    if reset:
+        y[np.abs(y).max(axis=1) >= RESET_OUTSIDE] = 0
+    return given.frame.from_cube(y) if given.frame else y
