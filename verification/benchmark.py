@@ -113,6 +113,10 @@ FEATURES = {
         'verify approximate --f "sin({}*x)" --eps 1e-4 --certify',
     ),
     "Spline of a formula, d = 2, N": Feature((50, 2000, 20_000), lambda N: partial(spline, PLANE, N)),
+    "Spline of a normal peak, d = 2, no N, 1 / deviation": Feature(
+        (10, 1000, 100_000),
+        lambda k: partial(spline, f"0.1 + {k}^2*exp(-{k}^2*((x1 - 0.3)^2 + x2^2)/2)", None),
+    ),
     "Build and measure a score, d = 1, N": Feature(
         (10, 300, 3000), lambda N: partial(build_and_measure, LINE, N), f'score "{LINE}" --N {{}}'
     ),

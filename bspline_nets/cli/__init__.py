@@ -1,9 +1,11 @@
 """The `bspline-nets` command. It parses, calls and prints; the work is imported only once a command runs."""
 
 import gc
+import io
 import signal
 import sys
 from contextlib import redirect_stdout
+from typing import TextIO
 
 import typer
 
@@ -31,17 +33,20 @@ for command in (
     app.command()(command)
 
 
+def _buffered_output() -> TextIO:
+    """Under PYTHONUNBUFFERED, Python's own stream drops the rest of a short write without an error."""
+    if sys.stdout is None:  # the caller closed it
+        return io.StringIO()
+    return open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)
+
+
 def main() -> None:
     # Importing and unloading numba and SymPy is mostly the collector scanning objects that never die.
     gc.set_threshold(200_000)
     # Exiting by an exception removes any partial file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        # Under PYTHONUNBUFFERED, Python's own stream drops the rest of a short write without an error.
-        with (
-            open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False) as output,
-            redirect_stdout(output),
-        ):
+        with _buffered_output() as output, redirect_stdout(output):
             app(prog_name="bspline-nets")
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         sys.exit(1)

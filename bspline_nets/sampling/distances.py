@@ -20,6 +20,7 @@ from .partitions import Tree, band_distance, cell_means, principal_axes
 from .transport import MOST_TRANSPORTED, wasserstein
 
 _FEWEST_POINTS = 30
+_LARGEST = 1e100  # squares must not overflow
 _TRUE_DRAWS = 10**4, 10**6  # the least and the most that weigh the cells
 _TRUE_PER_POINT = 50
 _MOST_TRUE_VALUES = 10**7
@@ -77,6 +78,10 @@ def sample_errors(
     if n < _FEWEST_POINTS:
         raise ValueError(
             f"{n} points cannot tell a wrong law from the right one; give at least {_FEWEST_POINTS}"
+        )
+    if np.abs(x).max() > _LARGEST:
+        raise ValueError(
+            f"a point is as large as {np.abs(x).max():.1g}, so its sampler has diverged; remove that point"
         )
     side = None if cell is None else real("cell", cell, 0)
     count = int(np.clip(min(_TRUE_PER_POINT * n, max(2 * n, _MOST_TRUE_VALUES // d)), *_TRUE_DRAWS))

@@ -120,8 +120,8 @@ def _resolving_level(score: Score, x: np.ndarray, tolerance: float) -> tuple[flo
     unresolved = inside & (blur > tolerance)
     if unresolved.any():
         raise ValueError(
-            f"p_0 jumps or is infinite at point {unresolved.argmax()} of x, so the score does not determine it "
-            "there; move that point, or give a t_min and tolerance=math.inf for the blurred density"
+            f"p_0 jumps or is infinite at point {unresolved.argmax()} of x, or the score fails there as t nears 0; "
+            "move that point, or give a t_min and tolerance=math.inf for the blurred density"
         )
     return needed[inside].min(initial=_FIRST_LEVELS[0]), inside
 

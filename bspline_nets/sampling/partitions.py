@@ -20,7 +20,7 @@ class Tree(NamedTuple):
 
     @classmethod
     def grown_on(cls, x: np.ndarray, depth: int) -> "Tree":
-        centre = x.mean(axis=0)
+        centre = np.median(x, axis=0)  # a mean that one wild point has dragged away would round the others
         rotation = principal_axes(x - centre)
         turned = (x - centre) @ rotation
         axes, cuts = np.zeros(2**depth, np.int64), np.zeros(2**depth)
