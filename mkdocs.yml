@@ -10,6 +10,7 @@ nav:
   - Quick start: index.md
   - Networks and notation: networks.md
   - Building:
+      - formulas.md
       - constructions.md
       - compact.md
       - your-own-lemma.md

@@ -34,10 +34,10 @@ class _Fitted(Protocol):
 
 
 class _Exact(NamedTuple):
-    """A score as a function of the integral of beta, and the dimension of the subspace that holds its data."""
+    """A score as a function of the integral of beta, and the density that it belongs to, in the same coordinates."""
 
     function: Callable[[np.ndarray, Any], Any]
-    support_dimension: int
+    density: Density
 
 
 class Score(NamedTuple):
@@ -74,11 +74,11 @@ class Score(NamedTuple):
         else:
             schedule = schedule_until(schedule, np.inf if t_max is None else t_max)
             if isinstance(owner, Density):
-                exact = _Exact(owner.score, owner.support_dimension)
+                exact = _Exact(owner.score, owner)
                 own = cls(partial(owner.score, schedule=schedule), schedule, d=owner.d, exact=exact)
             elif isinstance(owner, _Fitted):
                 frame = None if owner.frame.is_identity else owner.frame
-                exact = _Exact(partial(owner.cube_score, schedule=None), owner.density.support_dimension)
+                exact = _Exact(partial(owner.cube_score, schedule=None), owner.density)
                 function = partial(owner.cube_score, schedule=schedule)
                 own = cls(function, schedule, d=owner.d, frame=frame, exact=exact)
             else:

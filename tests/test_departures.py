@@ -295,7 +295,7 @@ def test_section_5_3_noise_time_and_drift():
     assert final_variance() == pytest.approx(0.25, abs=1e-3)
     for printed in ({"noise": 1}, {"score_time": lambda t: T - t}, {"drift_time": lambda t: T - t}):
         assert abs(final_variance(**printed) - 0.25) > 0.05
-    drawn = bn.sample(bn.GaussianMixture([1], [0], 0.25), 20_000, schedule=beta, rng=0)
+    drawn = bn.sample(bn.GaussianMixture([1], [0], 0.25), 20_000, schedule=beta, rng=0, method="paper")
     assert drawn.var() == pytest.approx(0.25, rel=0.04)
 
 

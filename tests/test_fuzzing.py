@@ -36,6 +36,9 @@ FUNCTIONS = [
     "abs",
     "sign",
     "step",
+    "asin",
+    "log10",
+    "cot",
     "-",
 ]
 ATOMS = ["t", "t", "t", "0", "1", "2", "9", "0.5", "1e308", "1e-308", "999", "pi", "e"]
@@ -44,7 +47,7 @@ ATOMS = ["t", "t", "t", "0", "1", "2", "9", "0.5", "1e308", "1e-308", "999", "pi
 def compound(parts):
     return st.one_of(
         st.builds("{}({})".format, st.sampled_from(FUNCTIONS), parts),
-        st.builds("({}){}({})".format, parts, st.sampled_from("+-*/^^<"), parts),
+        st.builds("({}){}({})".format, parts, st.sampled_from([*"+-*//^^<", ""]), parts),
         st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), parts, parts),
     )
 

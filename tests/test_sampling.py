@@ -181,6 +181,15 @@ def test_a_usual_range_is_refused_for_unusual_data(density, options):
             job(**options)
 
 
+def test_detail_far_below_the_spread_is_kept():
+    x = (np.arange(2**13) + 0.5) / 2**12 - 1
+    comb = bn.SplineDensity(np.arange(2**13) % 2 * np.exp(-30 * x**2), degree=0)
+    assert np.mean(comb.pdf(bn.sample(comb, 300, steps=64, rng=0)) == 0) < 0.1
+    rare = bn.GaussianMixture([0.999, 0.001], [0, 20], [1, 1e-14])
+    drawn = bn.sample(rare, 10_000, rng=0)
+    assert 0 < np.abs(drawn[drawn > 10] - 20).max() < 1e-6
+
+
 def test_data_on_a_subspace_is_not_mistaken_for_blurred_data():
     line = STEP.on_subspace([[0.6], [0.8]])
     for score in (line, bn.compact.score(line, 1e-2, 1e-5, 6)):

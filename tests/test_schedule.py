@@ -238,6 +238,11 @@ def test_a_removable_singularity_is_analytic():
     assert float(schedule.exact_integral(mpq(3), 60)) == pytest.approx(float(true), rel=1e-13)
 
 
+@pytest.mark.parametrize("beta", ["1 + sin(t + 1)/(t + 1)", "1 + tanh(t + 1)/(t + 1)"])
+def test_a_quotient_that_is_never_0_over_0_keeps_its_tail(beta):
+    assert Schedule(beta).beta(1e9) == pytest.approx(1)
+
+
 def test_ddpm_s_schedule_ends_at_ddpm_s_mean_scale():
     discrete = np.sqrt(np.prod(1 - np.linspace(1e-4, 0.02, 1000)))
     assert Schedule("0.05 + 9.95*t", t_max=1).mean_scale(1) == pytest.approx(discrete, rel=0.04)

@@ -19,9 +19,8 @@ from .piecewise_linear import table
 
 _MOST_ROUNDS = 40
 _MOST_FRESH_FITS = 4
-_NEW_FEATURE = (
-    2.0  # an error of this many tolerances shows a feature that may suit other knots and another degree
-)
+# An error of this many tolerances shows a feature that may suit other knots and another degree.
+_NEW_FEATURE = 2.0
 
 
 def smooth(

@@ -179,9 +179,8 @@ class Fitter:
     def _coefficients(self, knots: np.ndarray, degree: int) -> np.ndarray:
         nodes, to_coefficients, *_ = _rule(degree)
         values = self._values(_on_pieces(knots, nodes).ravel()).reshape(len(knots) - 1, degree + 1, -1)
-        coefficients = to_coefficients @ (
-            values - values[:, :1]
-        )  # differences, so rounding scales with the piece
+        # Differences, so that rounding scales with the piece.
+        coefficients = to_coefficients @ (values - values[:, :1])
         coefficients[:, 0] += values[:, 0]
         return coefficients
 

@@ -128,9 +128,8 @@ class MissFinder:
             divisible = (
                 (left < middle) & (middle < right) & (right - left > _NARROWEST * (self._hi - self._lo))
             )
-            if (
-                unproved & ~divisible
-            ).any():  # as for x^x at 0, where intervals stay wide; the ends were sampled
+            # Intervals can stay wide however short they are, as for x^x at 0. There the samples must do.
+            if (unproved & ~divisible).any():
                 self.evidence = "sampled"
             halved = unproved & divisible
             left, right = np.append(left[halved], middle[halved]), np.append(middle[halved], right[halved])

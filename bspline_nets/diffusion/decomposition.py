@@ -19,13 +19,11 @@ from .spline_error import total_variation
 from .survey import Survey
 
 _MOST_PROJECTED = 800
-_RESOLVED = (
-    1e-10  # the global projection solves normal equations, which cannot get a squared error far below this
-)
+# The global projection solves normal equations, which cannot get a squared error far below this.
+_RESOLVED = 1e-10
 _DROPPED = 0.01  # at most about this share of the mass is in terms that are too small to keep
-_MOST_IN_PLAY = (
-    30  # B-splines that are fitted for each that may be kept; most around a narrow peak are dropped
-)
+# B-splines that are fitted for each that may be kept; most around a narrow peak are dropped.
+_MOST_IN_PLAY = 30
 
 
 class Decomposition(NamedTuple):
@@ -176,9 +174,8 @@ class _Refinement:
     def _tree(self, threshold: float, N: int) -> tuple[list[_Level], float]:
         """The tree, or nothing if it has over N terms; and the largest error among the terms that could split."""
         tree, count, in_play, largest_left = [], 0, 0, 0.0
-        least_mass = min(
-            threshold, _DROPPED / N
-        )  # dropping a term costs about its mass, in the error's units
+        # Dropping a term costs about its mass, in the error's units.
+        least_mass = min(threshold, _DROPPED / N)
         shifts = self._levels[0].box.shifts(self._degree)
         for fits in self._levels:
             in_play += len(shifts)

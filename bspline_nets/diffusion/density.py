@@ -24,6 +24,7 @@ from .times import ScheduleLike
 MOST_DEGREE = 7
 MOST_TERMS = 2_000_000
 USUAL_TOLERANCE = 1e-3
+_LITTLE_MASS = 1e-3
 _OFF_SUBSPACE = 0.05  # of the cube's half-width; a sampler that stops early leaves less
 
 
@@ -39,6 +40,11 @@ class Density(ABC):
     def support_dimension(self) -> int:
         """The dimension of the least subspace that holds p_0."""
         return self.d
+
+    @property
+    def finest_scale(self) -> float:
+        """A length below which next to none of p_0's mass has detail, or infinity if none is known."""
+        return math.inf
 
     def pdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
         """p_t(x), of shape (n,)."""
@@ -181,6 +187,13 @@ class SplineDensity(Density):
     def target(self) -> Target | None:
         return self.survey.target if self.survey else None
 
+    @property
+    def finest_scale(self) -> float:
+        """The least cell that matters. A jump has far finer ones, which hold next to no mass."""
+        patches = sorted(self.patches, key=lambda patch: -patch.box.level)
+        finer_mass = np.cumsum([patch.masses(self.degree).sum() for patch in patches])
+        return 2.0 ** -patches[np.argmax(finer_mass > _LITTLE_MASS)].box.level
+
     def on_subspace(self, A: ArrayLike) -> "SubspaceDensity":
         """The law of A z for z from this density. A has d orthonormal columns."""
         return SubspaceDensity(self, A)
@@ -249,6 +262,10 @@ class SubspaceDensity(Density):
     @property
     def support_dimension(self) -> int:
         return self.base.d
+
+    @property
+    def finest_scale(self) -> float:
+        return self.base.finest_scale
 
     def logpdf_along_support(self, x: np.ndarray) -> np.ndarray:
         """A point that is clearly off the subspace gets minus infinity."""

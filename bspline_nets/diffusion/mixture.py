@@ -42,6 +42,10 @@ class GaussianMixture(Density):
         self.means: np.ndarray = means.reshape(len(weights), -1)
         self.d = self.means.shape[1]
 
+    @property
+    def finest_scale(self) -> float:
+        return float(np.sqrt(self.variances[self.weights > 0].min()))
+
     def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         m = np.exp(-integral)
         variances = self.variances[:, None] * m**2 - np.expm1(-2 * integral)  # (components, points)

@@ -12,7 +12,8 @@ Spline = TypeVar("Spline")
 MOST_CHOSEN = 2**18  # terms; more take minutes, so the user must ask for them
 _FIRST_CELLS = 16  # along each axis, up to d = 3
 _TRUSTED_RATE = 10_000  # terms from which the error's rate of fall predicts how many more are needed
-_GROWTH = 1.5, 2, 4  # of the terms in one step: the least, the most on a line, and the most otherwise
+_LEAST_GROWTH = 1.5  # of the terms in one step
+_MOST_GROWTH = 2  # along each of the first two axes
 
 
 def refine(
@@ -45,7 +46,7 @@ def refine(
         earlier.append((N, error))
         # Even at the best rate, N^(-(degree + 1)/d), the terms must grow by this factor.
         needed = (error / tolerance) ** (d / (degree + 1))
-        growth = min(max(needed, _GROWTH[0]), _GROWTH[min(d, 2)])
+        growth = min(max(needed, _LEAST_GROWTH), _MOST_GROWTH ** min(d, 2))
         N = min(MOST_CHOSEN, math.ceil(N * growth))
 
 

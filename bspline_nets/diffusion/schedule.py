@@ -58,7 +58,7 @@ class Schedule:
             raise ValueError(f"t_max must be positive, but got {t_max}")
         object.__setattr__(self, "formula", " ".join(str(beta).split()))
         object.__setattr__(self, "t_max", float(t_max))
-        object.__setattr__(self, "expression", parse_formula(self.formula, ["t"]))
+        object.__setattr__(self, "expression", _parsed(self.formula))
         try:
             _check_functions(self.expression)
             ranges.check_positive(self.expression, self.t_max)
@@ -175,6 +175,12 @@ def as_schedule(value: Schedule | str | float | None) -> Schedule:
 @cache
 def _unit_schedule() -> Schedule:
     return Schedule(1)
+
+
+def _parsed(formula: str) -> sympy.Expr:
+    """A quotient is rewritten only if it is 0/0 at the start, since its tail is easier to bound as it was typed."""
+    as_typed = parse_formula(formula, ["t"], take_limits=False)
+    return as_typed if np.isfinite(to_numpy(as_typed, ["t"])(0.0)) else parse_formula(formula, ["t"])
 
 
 def _check_functions(expr: sympy.Expr) -> None:

@@ -47,9 +47,8 @@ class Survey:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        faces_and_dyadic_points = np.linspace(
-            -1, 1, 2 ** (12 // target.d) + 1
-        )  # which the cells' samples avoid
+        # The cells' own samples avoid these points, but the function must be valid there too.
+        faces_and_dyadic_points = np.linspace(-1, 1, 2 ** (12 // target.d) + 1)
         target(grid_points([faces_and_dyadic_points] * target.d))
         self.first_level = 0 if target.bounds else _CALLABLE_LEVELS[target.d - 1]
         leaves = self._refined()

@@ -67,13 +67,14 @@ _TOO_LARGE = "a number in it is too large, too small or too long; stay between 1
 _TOO_DEEP = "it is nested too deeply; write it with fewer brackets and functions inside one another"
 
 
-def parse_formula(text: str, variables: Sequence[str]) -> sympy.Expr:
+def parse_formula(text: str, variables: Sequence[str], take_limits: bool = True) -> sympy.Expr:
     """Read ``text`` as a real function of ``variables``, without running it.
 
     A formula holds numbers (read exactly), ``pi``, ``e``, ``+ - * /``, powers (``^`` or ``**``) and the usual
     functions, which docs/formulas.md lists. A product may leave out its sign, as in ``2x(1 - x)``.
     A comparison such as ``(0 < x <= 1)`` is 1 where it holds and 0 elsewhere; ``step(x)`` is ``(x >= 0)``.
     Each variable becomes a plain ``sympy.Symbol``. Anything else is a ``ValueError``.
+    With ``take_limits``, a quotient such as ``sin(x)/x`` is rewritten so that it has a value at 0/0.
 
     Examples
     --------
@@ -83,8 +84,8 @@ def parse_formula(text: str, variables: Sequence[str]) -> sympy.Expr:
     if not isinstance(text, str):
         raise TypeError(f"a formula is text, such as '1 + sin(t)/2', but got {type(text).__name__}")
     try:
-        reader = _Reader(text, {name: sympy.Symbol(name) for name in variables})
-        return _reveal(without_removable_poles(reader.read_all()))
+        expr = _Reader(text, {name: sympy.Symbol(name) for name in variables}).read_all()
+        return _reveal(without_removable_poles(expr) if take_limits else expr)
     except (ValueError, TypeError, AttributeError, ArithmeticError) as error:
         cause = (
             error

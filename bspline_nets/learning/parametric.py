@@ -68,9 +68,8 @@ def estimate_parameters(
     box = _box(bounds, len(theta))
     theta = np.clip(theta, *box)
     loss = Loss(family, finite_points(data), method, t_max, theta)
-    for _ in range(
-        _MOST_RESTARTS
-    ):  # the scales change on the way, so a descent counts only if the next stays put
+    # The scales change on the way, so a descent counts only if the next stays put.
+    for _ in range(_MOST_RESTARTS):
         scales = loss.scales(theta)
         moved, slope = _descend(loss, theta, np.where(np.isfinite(scales), scales, 0), box)
         settled = (np.abs(moved - theta) <= _SETTLED * scales).all()

@@ -41,9 +41,8 @@ def layers_of(module: nn.Module) -> Layers:
 
 
 def _steps(module: nn.Module) -> Iterator[nn.Module]:
-    kind = parametrize.type_before_parametrizations(
-        module
-    )  # exact types, since a subclass may compute anything
+    # Exact types, since a subclass may compute anything.
+    kind = parametrize.type_before_parametrizations(module)
     if kind is nn.Sequential:
         for child in module:
             yield from _steps(child)

@@ -173,7 +173,8 @@ class _Comparison:
 def _heights(density: Density, x: np.ndarray) -> np.ndarray:
     """The log density of a density or of a model, along the subspace that holds it."""
     score = Score.of(density, any_units=True)
-    return getattr(density, "density", density).logpdf_along_support(score.cube_points(x))
+    on_cube = score.exact.density if score.exact else density
+    return on_cube.logpdf_along_support(score.cube_points(x))
 
 
 def _masses(cells: np.ndarray, count: int) -> np.ndarray:

@@ -25,6 +25,7 @@ _SCAN_POINTS = 32
 _NORMAL = 1e-3  # the score's distance from -x below which p_t counts as N(0, I)
 # By default the pilot ends once the response is this close to I, and the noise this far below the data's spread.
 _RESOLVED, _FINEST_SHARE = 0.002, 0.0025
+_DETAIL_SHARE = 0.1  # of a density's finest scale; the response shows whatever less noise still blurs
 LOST_IN_ROUNDING = 2.0**-47  # noise below this share of a point's size is lost in rounding
 _LEAST_LOG_TAU = -70.0
 
@@ -153,14 +154,16 @@ def _read(score: Score, x: np.ndarray, directions: np.ndarray, level: float) -> 
 
 
 def _is_resolved(score: Score, reading: _Reading, data: np.ndarray) -> bool:
-    d = data.shape[1]
     tau = math.exp(reading.log_tau)
-    full_response = score.exact.support_dimension / d if score.exact else 1
-    smooth = reading.response >= (1 - _RESOLVED) * full_response
-    return bool(
-        (smooth and tau <= _FINEST_SHARE * data.std(axis=0).max())
-        or tau <= LOST_IN_ROUNDING * np.abs(data).max()
-    )
+    if tau <= LOST_IN_ROUNDING * np.abs(data).max():
+        return True
+    full_response = 1.0
+    most_noise = _FINEST_SHARE * data.std(axis=0).max()
+    if score.exact:  # a density knows of detail that the cloud could miss
+        density = score.exact.density
+        full_response = density.support_dimension / density.d
+        most_noise = min(most_noise, _DETAIL_SHARE * density.finest_scale)
+    return bool(tau <= most_noise and reading.response >= (1 - _RESOLVED) * full_response)
 
 
 def _root_mean_square(rows: np.ndarray) -> float:

@@ -103,9 +103,8 @@ def _lattice(centres: np.ndarray, reach: float, spacing: float) -> np.ndarray:
 def _require_affordable(draws: np.ndarray, steps: Sequence[Step]) -> None:
     """Refuse now what the last steps would. The data's width leaves out the gaps between its modes."""
     width = np.sort(np.diff(draws))[:-_MOST_MODES].sum()
-    growth = np.cumprod([step.gain for step in reversed(steps)])[
-        ::-1
-    ]  # of the law, from each step to the end
+    # How much the law grows from each step to the end.
+    growth = np.cumprod([step.gain for step in reversed(steps)])[::-1]
     spacings = growth * [step.noise / step.gain for step in steps] / _NODES_PER_DEVIATION
     _require_few_nodes(width / spacings.min(), spacings.min())
     if (width / spacings).sum() > _MOST_NODES_IN_ALL:

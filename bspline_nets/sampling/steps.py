@@ -16,9 +16,8 @@ Method = Literal["ancestral", "paper"]
 Spacing = Literal["adaptive", "geometric", "uniform", "graded"]
 
 _USUAL_STEPS = 512
-_LONGEST_PAPER_STEP = (
-    0.5  # in the integral of beta; past log 3, such a step amplifies y even with the exact score
-)
+# In the integral of beta. Past log 3, a frozen step amplifies y even with the exact score.
+_LONGEST_PAPER_STEP = 0.5
 # Adaptive steps for each unit of log tau, by default: everywhere, and in addition where the unevenness is 1.
 _EVEN_RATE, _UNEVEN_RATE = 8, 200
 _START_ERROR = 0.1  # over the number of steps: how far from normal p_t may be where the ancestral steps start
@@ -69,9 +68,8 @@ def plan_steps(
 
 def _paper_plan(score: Score, pilot: Pilot, steps: int | None, spacing: Spacing) -> Plan:
     """Section 5.3: the score is frozen over each step, which makes the step exactly Gaussian."""
-    unshrunk = math.exp(pilot.log_tau[-1]) / (
-        np.linalg.norm(pilot.mean) + pilot.spread
-    )  # m moves less than the noise
+    # Up to this level, m moves the data by less than the noise does.
+    unshrunk = math.exp(pilot.log_tau[-1]) / (np.linalg.norm(pilot.mean) + pilot.spread)
     ranged = score._replace(
         t_min=score.t_min or score.time_at(min(pilot.first_level, float(unshrunk), USUAL_LEVELS[0])),
         t_max=score.t_max or score.time_at(pilot.last_level),
