@@ -243,6 +243,10 @@ def test_a_quotient_that_is_never_0_over_0_keeps_its_tail(beta):
     assert Schedule(beta).beta(1e9) == pytest.approx(1)
 
 
+def test_beta_has_a_value_where_a_part_of_it_overflows():
+    assert Schedule("exp(t)/(1 + exp(t))", t_max=800).beta([0, 800]).tolist() == [0.5, 1]
+
+
 def test_ddpm_s_schedule_ends_at_ddpm_s_mean_scale():
     discrete = np.sqrt(np.prod(1 - np.linspace(1e-4, 0.02, 1000)))
     assert Schedule("0.05 + 9.95*t", t_max=1).mean_scale(1) == pytest.approx(discrete, rel=0.04)

@@ -18,6 +18,7 @@ from ..formulas.vectorise import to_numpy
 
 _MEAN_UNDERFLOWS = 746.0  # the integral from which float64 has m_t = 0
 _NOISE_SATURATES = 20.0  # and sigma_t = 1
+_ALL_BITS = 1100  # after the point, which resolve any float64
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -75,7 +76,12 @@ class Schedule:
     def beta(self, t: ArrayLike) -> NDArray[np.float64]:
         """beta_t, with the shape of ``t``."""
         times = self._times(t)
-        return np.where(np.isnan(times), np.nan, self._beta(times))[()]
+        values = np.where(np.isnan(times), np.nan, self._beta(times))
+        overflowed = np.isfinite(times) & ~np.isfinite(
+            values
+        )  # a part of the formula can, though beta cannot
+        values[overflowed] = [self.taylor(mpq(time), 1, _ALL_BITS)[0] for time in times[overflowed].tolist()]
+        return values[()]
 
     def integral(self, t: ArrayLike) -> NDArray[np.float64]:
         """The integral of beta over ``[0, t]``."""
