@@ -77,10 +77,9 @@ class Schedule:
         """beta_t, with the shape of ``t``."""
         times = self._times(t)
         values = np.where(np.isnan(times), np.nan, self._beta(times))
-        overflowed = np.isfinite(times) & ~np.isfinite(
-            values
-        )  # a part of the formula can, though beta cannot
-        values[overflowed] = [self.taylor(mpq(time), 1, _ALL_BITS)[0] for time in times[overflowed].tolist()]
+        # A part of the formula can leave float64's range, though beta itself cannot.
+        lost = np.isfinite(times) & ~((values > 0) & (values < math.inf))
+        values[lost] = [self.taylor(mpq(time), 1, _ALL_BITS)[0] for time in times[lost].tolist()]
         return values[()]
 
     def integral(self, t: ArrayLike) -> NDArray[np.float64]:

@@ -31,6 +31,8 @@ _MODULE = re.compile(r"(?<![A-Za-z_])(np|numpy|math|torch|sympy|sp)\.(?=[A-Za-z]
 _NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NAME = r"x\d+(?=x\d)|[A-Za-z_]\w*"  # x1x2 is two names
 _TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{_NAME})|\*\*|<=|>=|==|\S")
+# sin^2(x) becomes (sin ** 2)(x), which the reader takes for the square of sin(x).
+_POWER_OF_CALL = re.compile(r"\b(?P<name>[A-Za-z]\w*) \*\* (?P<exponent>\d+|\( \d+ \)) @ \(")
 
 
 def names_in(text: str) -> set[str]:
@@ -63,7 +65,12 @@ def as_python(text: str, values: Collection[str]) -> str:
         words.append("abs (" if opens_bar else ")" if closes_bar else word)
         open_bars += opens_bar - closes_bar
         after_value = bool(token["number"]) or word in values or word == ")" or closes_bar
-    return " ".join(words)
+    return _POWER_OF_CALL.sub(
+        lambda match: (
+            match[0] if match["name"] in values else f"( {match['name']} ** {match['exponent']} ) ("
+        ),
+        " ".join(words),
+    )
 
 
 def _in_ascii(text: str) -> str:

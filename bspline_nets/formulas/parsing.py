@@ -155,6 +155,11 @@ class _Reader:
             case ast.Compare() if all(type(op) in _COMPARISONS for op in node.ops):
                 sides = [self.read(side, depth, calls + 1) for side in (node.left, *node.comparators)]
                 value = sympy.Mul(*map(_indicator, node.ops, pairwise(sides)))
+            case ast.Call(
+                func=ast.BinOp(op=ast.Pow(), left=ast.Name() as callee, right=raised_to), keywords=[]
+            ):
+                called = self.read(ast.Call(callee, node.args, []), depth, calls)
+                value = self.power(called, self.read(raised_to, depth, calls))
             case ast.Call(func=ast.Name(id=name), keywords=[]) if name not in self.names:
                 function = _function_called(name)
                 if function is None:
