@@ -27,9 +27,7 @@ def plane_errors(n: int, seed: int) -> dict:
     banana = bn.SplineDensity.from_function("banana", N=400)
     data, errors = banana.sample(n, rng=seed), {}
     for name, bands in (("plain", False), ("bands", True)):
-        drawn = bn.sample(
-            bn.fit(data, [(-1, 1)] * 2, bands=bands), 20_000, steps=128, spacing="graded", rng=seed
-        )
+        drawn = bn.sample(bn.fit(data, [(-1, 1)] * 2, bands=bands), 20_000, steps=128, rng=seed)
         _, errors[name], _, errors["floor"] = bn.sample_errors(drawn, banana, rng=seed)
     return errors
 

@@ -1,10 +1,12 @@
 """Mixtures of normal laws, which stay such mixtures under the diffusion."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from ..arguments import real_array
+from ..compilation import kernel
 from .density import Density
 
 
@@ -47,16 +49,53 @@ class GaussianMixture(Density):
         return float(np.sqrt(self.variances[self.weights > 0].min()))
 
     def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        m = np.exp(-integral)
-        variances = self.variances[:, None] * m**2 - np.expm1(-2 * integral)  # (components, points)
-        pulls = m[:, None] * self.means[:, None] - x
-        logs = -((pulls**2).sum(axis=2) / variances + self.d * np.log(2 * np.pi * variances)) / 2
-        logs += special.xlogy(1, self.weights)[:, None]
-        top = logs.max(axis=0)
-        shares = np.exp(logs - top)
-        total = shares.sum(axis=0)
-        return top + np.log(total), np.einsum("kn,knd->nd", shares / (total * variances), pulls)
+        log_p, score = np.empty(len(x)), np.empty(x.shape)
+        held = self.weights > 0
+        _diffuse(
+            np.log(self.weights[held]), self.means[held], self.variances[held], x, integral, log_p, score
+        )
+        return log_p, score
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         chosen = rng.choice(len(self.weights), n, p=self.weights)
         return self.means[chosen] + np.sqrt(self.variances[chosen, None]) * rng.standard_normal((n, self.d))
+
+
+@kernel(nogil=True, error_model="numpy")
+def _diffuse(
+    log_weights: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+    x: np.ndarray,
+    integral: np.ndarray,
+    log_p: np.ndarray,
+    score: np.ndarray,
+) -> None:
+    """Fill ``log_p`` and ``score`` at the points x, where beta's integral is ``integral`` (one, or one each)."""
+    count, d = means.shape
+    precisions, log_peaks, logs = np.empty(count), np.empty(count), np.empty(count)
+    m = 1.0
+    for i in range(len(x)):
+        if i < len(integral):
+            m = math.exp(-integral[i])
+            for k in range(count):
+                precisions[k] = 1 / (variances[k] * m * m - math.expm1(-2 * integral[i]))
+                log_peaks[k] = log_weights[k] + d * math.log(precisions[k] / (2 * math.pi)) / 2
+        top = -math.inf
+        for k in range(count):
+            squared_distance = 0.0
+            for a in range(d):
+                squared_distance += (m * means[k, a] - x[i, a]) ** 2
+            logs[k] = log_peaks[k] - precisions[k] * squared_distance / 2
+            top = max(top, logs[k])
+        total = 0.0
+        for a in range(d):
+            score[i, a] = 0.0
+        for k in range(count):
+            share = 1.0 if logs[k] == top else math.exp(logs[k] - top)
+            total += share
+            for a in range(d):
+                score[i, a] += share * precisions[k] * (m * means[k, a] - x[i, a])
+        for a in range(d):
+            score[i, a] /= total
+        log_p[i] = top + math.log(total)
