@@ -51,3 +51,11 @@ def test_a_narrow_peak_and_a_fitted_model():
     assert is_at_the_floor(bn.sample_errors(x, peak)) and bn.sample_errors(x + 2e-5, peak).tv > 0.6
     model = bn.fit(1e7 * x)
     assert is_at_the_floor(bn.sample_errors(model.sample(2000, rng=1), model))
+
+
+def test_a_sampler_s_last_noise_across_a_line_is_no_fault():
+    direction = np.array([[1], [1e-3], [0]]) / np.hypot(
+        1, 1e-3
+    )  # along the second axis, that noise is all there is
+    line = bn.SplineDensity([1, 3], 0).on_subspace(direction)
+    assert is_at_the_floor(bn.sample_errors(line.sample(2000, 1e-5, rng=1), line))

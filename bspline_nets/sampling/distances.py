@@ -133,6 +133,7 @@ class _Comparison:
         # Along the others the density has no width, and a sampler's last noise would count as a fault.
         wide = deviations > 1e-9 * deviations.max()
         self._whitening = axes[:, wide] / deviations[wide]
+        self._across = axes[:, ~wide]
 
     def distances(self, x: np.ndarray) -> tuple[float, float]:
         """TV and W1."""
@@ -161,7 +162,10 @@ class _Comparison:
         Half of the points choose those directions and the other half is tested, so that chance finds nothing.
         """
         has_width = self._few.std(axis=0) > 1e-9 * self._few.std(axis=0).max()
-        distances = [band_distance(x[:, a], self._few[:, a], bands) for a in np.flatnonzero(has_width)]
+        flattened = x - (x - self._centre) @ self._across @ self._across.T
+        distances = [
+            band_distance(flattened[:, a], self._few[:, a], bands) for a in np.flatnonzero(has_width)
+        ]
         choosing = (x[::2] - self._centre) @ self._whitening
         suspects = np.column_stack([choosing.mean(axis=0), principal_axes(choosing)[:, [0, -1]]])
         for direction in (self._whitening @ suspects).T:
