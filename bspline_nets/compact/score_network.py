@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..diffusion.density import Density, SubspaceDensity
-from ..diffusion.times import ScheduleLike
+from ..diffusion.times import ScheduleLike, level_at
 from ..score_networks import ScoreNetwork
 from ..statements import ScoreBound
 from .arithmetic import multiply
@@ -64,7 +64,7 @@ def score_expression(
         scaled = _scaled_score(layout, x, clock, K, floor)
 
     edges = np.array([band.lo for band in layout.bands[1:]])
-    levels = np.log1p(np.exp(2 * (edges[:, None] + [-MARGIN, MARGIN]))) / 2
+    levels = level_at(edges[:, None] + [-MARGIN, MARGIN])
     switches = [[given.schedule.time_at(level) for level in pair] for pair in levels]
     return multiply(scaled.hold(), clock.inverse_sigma, relative), switches
 

@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arguments import integer, real
 from .cells import FINEST_LEVEL
 from .local_fits import CellSeries, LevelFits
 from .projection import project
-from .spline import Box, Patch, neighbourhood, positions
+from .spline import MOST_DEGREE, Box, Patch, neighbourhood, positions, require_mass
 from .spline_error import total_variation
 from .survey import Survey
+from .targets import Function, Target
 
 _MOST_PROJECTED = 800
 # The global projection solves normal equations, which cannot get a squared error far below this.
@@ -91,6 +93,16 @@ class Decomposer:
             if len(patch.shifts)
         ]
         return Decomposition(patches, N, total_variation(self.survey, patches, self.degree))
+
+
+def decomposer_of(f: Function | str, d: int | None, degree: int, boundary: float | None = None) -> Decomposer:
+    """From the arguments of `SplineDensity.from_function`, which are checked before any work is done."""
+    target = Target.of(f, d)
+    degree = integer("degree", degree, 0, MOST_DEGREE)
+    boundary = None if boundary is None else real("boundary", boundary, 1e-9, 1)
+    survey = Survey(target)
+    require_mass(survey.mass)
+    return Decomposer(survey, degree, boundary)
 
 
 def _inner_cube_and_shell(d: int, width: float) -> list[Box]:

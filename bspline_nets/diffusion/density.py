@@ -12,19 +12,18 @@ from numpy.typing import ArrayLike
 from ..arguments import integer, point_array, real, real_array, time_array
 from ..costs import limits
 from . import one_time
-from .decomposition import Decomposer
+from .decomposition import Decomposer, decomposer_of
 from .diffused import Terms, closed_forms
 from .refining import refine
 from .schedule import as_schedule
-from .spline import Box, Patch, bernstein_pieces
+from .spline import MOST_DEGREE, Box, Patch, bernstein_pieces, require_mass
 from .survey import Survey
 from .targets import MOST_AXES, Function, Target
 from .times import ScheduleLike
 
-MOST_DEGREE = 7
 MOST_TERMS = 2_000_000
 USUAL_TOLERANCE = 1e-3
-_LITTLE_MASS = 1e-3
+_LITTLE_MASS = 1e-3  # blurring this share of the mass costs less than a sampler's own steps do
 _OFF_SUBSPACE = 0.05  # of the cube's half-width; a sampler that stops early leaves less
 
 
@@ -232,7 +231,7 @@ class SplineDensity(Density):
 
     def _normalise(self, patches: Sequence[Patch], degree: int, budget: int) -> None:
         self.mass = float(sum(patch.masses(degree).sum() for patch in patches))
-        _require_mass(self.mass)
+        require_mass(self.mass)
         self.patches = tuple(patch._replace(coefficients=patch.coefficients / self.mass) for patch in patches)
         self.degree, self.budget = degree, budget
         self.peak = sum(float(patch.coefficients.max()) for patch in self.patches)
@@ -289,21 +288,6 @@ class SubspaceDensity(Density):
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return self.base._draw(n, rng) @ self.A.T
-
-
-def decomposer_of(f: Function | str, d: int | None, degree: int, boundary: float | None = None) -> Decomposer:
-    """From the arguments of `SplineDensity.from_function`, which are checked before any work is done."""
-    target = Target.of(f, d)
-    degree = integer("degree", degree, 0, MOST_DEGREE)
-    boundary = None if boundary is None else real("boundary", boundary, 1e-9, 1)
-    survey = Survey(target)
-    _require_mass(survey.mass)
-    return Decomposer(survey, degree, boundary)
-
-
-def _require_mass(mass: float) -> None:
-    if not 0 < mass < math.inf:
-        raise ValueError(f"the mass on [-1, 1]^d is {mass}, but a density needs a positive, finite one")
 
 
 def spline_of(density: Density) -> SplineDensity:

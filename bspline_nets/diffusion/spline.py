@@ -11,6 +11,8 @@ import numpy as np
 
 from ..engine.hashing import distinct_rows
 
+MOST_DEGREE = 7
+
 
 class Box(NamedTuple):
     """The cells ``lo[a] <= 2**level * x[a] < hi[a]``; the cube's upper faces belong to the last cell."""
@@ -62,6 +64,11 @@ class Patch(NamedTuple):
 
     def masses(self, degree: int) -> np.ndarray:
         return self.coefficients * self.pieces(degree).sum(axis=2).prod(axis=1)
+
+
+def require_mass(mass: float) -> None:
+    if not 0 < mass < math.inf:
+        raise ValueError(f"the mass on [-1, 1]^d is {mass}, but a density needs a positive, finite one")
 
 
 @cache

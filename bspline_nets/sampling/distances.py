@@ -28,6 +28,8 @@ _MOST_SHAPING = 2**15  # points of each set that shape the cells, or whose densi
 _DEEPEST = 10
 _MOST_REPEATS, _FLOOR_VALUES = 4, 10**5  # a small set's floor is noisy, so it is the mean over several sets
 _BLIND = 0.9  # from this floor on, cells tell nothing
+_NEARLY_ALL = 0.99  # neither does one cell with this much of the mass
+_FLAT = 1e-9  # a direction with less than this share of the widest deviation holds only rounding
 
 
 class SampleErrors(NamedTuple):
@@ -102,9 +104,11 @@ def _in_cubes(x: np.ndarray, exact: np.ndarray, true: np.ndarray, side: float) -
     excesses = found - masses  # only the difference has to move
     tv, tv_floor = np.abs(excesses).sum(axis=1) / 2
     too_many = max(np.sum(excesses > 0, axis=1).max(), np.sum(excesses < 0, axis=1).max()) > MOST_TRANSPORTED
-    if tv_floor > _BLIND or too_many or masses.max() > 0.99:
+    if tv_floor > _BLIND or too_many or masses.max() > _NEARLY_ALL:
         fault = (
-            "one holds all of the density" if masses.max() > 0.99 else "they are too many for these points"
+            "one holds all of the density"
+            if masses.max() > _NEARLY_ALL
+            else "they are too many for these points"
         )
         raise ValueError(
             f"cells of side {side:g} cannot tell wrong draws from right ones, as {fault}; leave out cell"
@@ -131,9 +135,11 @@ class _Comparison:
         axes = principal_axes(true - self._centre)
         deviations = ((true - self._centre) @ axes).std(axis=0)
         # Along the others the density has no width, and a sampler's last noise would count as a fault.
-        wide = deviations > 1e-9 * deviations.max()
+        wide = deviations > _FLAT * deviations.max()
         self._whitening = axes[:, wide] / deviations[wide]
         self._across = axes[:, ~wide]
+        along_axes = self._few.std(axis=0)
+        self._wide_axes = np.flatnonzero(along_axes > _FLAT * along_axes.max())
 
     def distances(self, x: np.ndarray) -> tuple[float, float]:
         """TV and W1."""
@@ -161,11 +167,8 @@ class _Comparison:
 
         Half of the points choose those directions and the other half is tested, so that chance finds nothing.
         """
-        has_width = self._few.std(axis=0) > 1e-9 * self._few.std(axis=0).max()
         flattened = x - (x - self._centre) @ self._across @ self._across.T
-        distances = [
-            band_distance(flattened[:, a], self._few[:, a], bands) for a in np.flatnonzero(has_width)
-        ]
+        distances = [band_distance(flattened[:, a], self._few[:, a], bands) for a in self._wide_axes]
         choosing = (x[::2] - self._centre) @ self._whitening
         suspects = np.column_stack([choosing.mean(axis=0), principal_axes(choosing)[:, [0, -1]]])
         for direction in (self._whitening @ suspects).T:

@@ -5,7 +5,7 @@ are closer than a deviation carry it to the next step without loss. The nodes go
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,27 +55,45 @@ def push(density: Density, given: Score, steps: Sequence[Step]) -> tuple[list[Mi
     draws *= schedule.mean_scale(first.t)
     normal = Mixture(np.zeros(1), np.ones(1), 1.0)
     laws = [Mixture(draws, np.full(_DRAWS, 1 / _DRAWS), float(schedule.noise_scale(first.t))), normal, normal]
+
+    def first_pdf(x: np.ndarray) -> np.ndarray:
+        return density.pdf(x[:, None], first.t, schedule)
+
     divergences = np.zeros(2)
     for step in steps:
-        spacing = min(law.noise for law in laws) / _NODES_PER_DEVIATION
-        while True:
-            sources = np.concatenate([law.means[law.masses > _NEGLIGIBLE] for law in laws])
-            x = _lattice(sources, _REACH * max(law.noise for law in laws), spacing)
-            masses = np.array([law.pdf(x) for law in laws]) * spacing
-            if step is first:
-                masses[0] = density.pdf(x[:, None], first.t, schedule) * spacing
-            held = masses.max(axis=0) > _NEGLIGIBLE
-            x, masses = x[held], masses[:, held]
-            true = exact.finite(x[:, None], step.t)[:, 0]
-            own = given.finite(x[:, None], step.t)[:, 0]
-            means = step.gain * x + step.push * np.array([true, true, own])
-            stretch = _stretch(means, masses, step.noise)
-            if stretch <= 1:
-                break
-            spacing /= min(1.2 * stretch, 8)
-        divergences += masses[1:] @ (step.push * (own - true) / step.noise) ** 2 / 2
+        pdfs = [first_pdf if step is first else laws[0].pdf, laws[1].pdf, laws[2].pdf]
+        masses, means = _stepped(laws, pdfs, exact, given, step)
+        divergences += masses[1:] @ ((means[2] - means[1]) / step.noise) ** 2 / 2
         laws = [Mixture(*chain, step.noise) for chain in zip(means, masses, strict=True)]
     return laws, float(divergences.min())
+
+
+def _stepped(
+    laws: Sequence[Mixture],
+    pdfs: Sequence[Callable[[np.ndarray], np.ndarray]],
+    exact: Score,
+    given: Score,
+    step: Step,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each chain's masses (3, n) at common nodes, and the means (3, n) to which the step takes those nodes.
+
+    The nodes are crowded until the step pulls no two neighbours more than a deviation apart.
+    """
+    sources = np.concatenate([law.means[law.masses > _NEGLIGIBLE] for law in laws])
+    reach = _REACH * max(law.noise for law in laws)
+    spacing = min(law.noise for law in laws) / _NODES_PER_DEVIATION
+    while True:
+        x = _lattice(sources, reach, spacing)
+        masses = np.array([pdf(x) for pdf in pdfs]) * spacing
+        held = masses.max(axis=0) > _NEGLIGIBLE
+        x, masses = x[held], masses[:, held]
+        true = exact.finite(x[:, None], step.t)[:, 0]
+        own = given.finite(x[:, None], step.t)[:, 0]
+        means = step.gain * x + step.push * np.array([true, true, own])
+        stretch = _stretch(means, masses, step.noise)
+        if stretch <= 1:
+            return masses, means
+        spacing /= min(1.2 * stretch, 8)
 
 
 def _stretch(means: np.ndarray, masses: np.ndarray, noise: float) -> float:

@@ -3,7 +3,8 @@
 from functools import partial
 
 from ..arguments import real
-from ..diffusion.density import SplineDensity, decomposer_of
+from ..diffusion.decomposition import decomposer_of
+from ..diffusion.density import SplineDensity
 from ..diffusion.refining import refine
 from ..diffusion.targets import Function
 from ..diffusion.times import ScheduleLike, time_range
