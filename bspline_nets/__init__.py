@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from .diffusion.schedule import Schedule
     from .diffusion.smoothness import modulus_of_smoothness
     from .diffusion.targets import TARGETS, besov_target
-    from .learning.model import Model, fit
+    from .learning.fitting import fit
+    from .learning.model import Model
     from .learning.parametric import asymptotic_covariance, estimate_parameters
     from .learning.sweeps import sweep
     from .loading import load, load_network
@@ -56,7 +57,8 @@ _MODULES = {
     "sampling.sampler_law": ("sampler_errors",),
     "learning.sweeps": ("sweep",),
     "verify.fit_errors": ("fit_errors",),
-    "learning.model": ("Model", "fit"),
+    "learning.model": ("Model",),
+    "learning.fitting": ("fit",),
     "diffusion.mixture": ("GaussianMixture",),
     "learning.parametric": ("asymptotic_covariance", "estimate_parameters"),
     "sampling.sampler": ("sample",),

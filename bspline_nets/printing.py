@@ -84,3 +84,8 @@ def display(renderable: Group | Table) -> None:
     console = Console()
     console.width = max(console.width, _NARROWEST) if console.is_terminal else _WIDEST
     console.print(renderable)
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "2 rows"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"

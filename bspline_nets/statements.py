@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arguments import integer, interval_ends, real, real_array
-from .diffusion.density import Density, spline_of
+from .diffusion.cut_mixture import CutMixture
+from .diffusion.density import Density, SplineDensity, base_of, spline_of
 from .diffusion.schedule import Schedule, as_schedule
+from .diffusion.tailed_spline import TailedSpline
 from .diffusion.times import ScheduleLike, time_range
 from .network.about import DEFAULT_TOLERANCE, About
 from .network.core import Network
@@ -263,9 +265,16 @@ class ScoreBound(Statement):
     def __init__(
         self, density: Density, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
     ) -> None:
-        spline = spline_of(density)
-        self.d, self.spline, self.eps = density.d, spline, _accuracy(eps, 1)
+        self.base = base_of(density)
+        if not isinstance(self.base, CutMixture | TailedSpline):
+            spline_of(density)
+        self.d, self.eps = density.d, _accuracy(eps, 1)
         self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
+
+    @property
+    def spline(self) -> SplineDensity:
+        """For the constructions that take no other density."""
+        return spline_of(self.base)
 
     def domain(self) -> Domain:
         return (*((-4.0, 4.0),) * self.d, (self.t_min, self.t_max))  # where p_t has nearly all of its mass
@@ -273,7 +282,10 @@ class ScoreBound(Statement):
     def score_network(
         self, name: str, graph: Node, float64_radius: float = 0, **options: Any
     ) -> ScoreNetwork:
-        described = {"d": self.d, "N": self.spline.N, "degree": self.spline.degree}
+        described = {"d": self.d}
+        spline = self.base.spline if isinstance(self.base, TailedSpline) else self.base
+        if isinstance(spline, SplineDensity):
+            described |= {"N": spline.N, "degree": spline.degree}
         if self.schedule.t_max < math.inf:
             options["beta_until"] = self.schedule.t_max
         return ScoreNetwork.from_graph(

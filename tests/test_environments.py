@@ -103,6 +103,23 @@ def start(*arguments, **options):
 
 
 @posix
+def test_an_interrupt_that_lands_in_a_callback_is_not_lost():
+    program = """
+import ctypes, signal, time
+from bspline_nets import cli
+
+def command(prog_name):
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()
+    for _ in range(600):
+        time.sleep(0.1)
+
+cli.app = command
+cli.main()
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 128 + signal.SIGTERM
+
+
+@posix
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_command_leaves_the_old_file_and_no_other(tmp_path, stop):
     (tmp_path / "net.npz").write_text("old")

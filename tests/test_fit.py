@@ -9,6 +9,8 @@ from scipy import stats
 
 import bspline_nets as bn
 
+SAVED = Path(__file__).parent / "saved"
+
 
 def gamma(n, seed=0):
     return 1000 + 20 * np.random.default_rng(seed).gamma(4, size=n)
@@ -100,10 +102,15 @@ def test_rounded_data_is_not_fitted_as_spikes():
         (np.append(gamma(200), np.zeros(50) + 1000), {}, "heavy ties: 50 rows equal 1000"),
         (np.append(gamma(50), np.nan), {}, "nan at row 51"),
         (gamma(50), {"support": [(0, 1100)]}, "outside the support"),
-        (np.append(gamma(50), 1e9), {}, "outliers"),
+        (np.append(gamma(50), 1e13), {}, "outliers"),
         (np.outer(gamma(50), [1, 2]), {}, "linearly dependent"),
         (gamma(200).reshape(50, 4), {}, "at most 3 columns"),
         (gamma(200).reshape(50, 4), {"subspace": 2}, "off the best subspace"),
+        (np.append(gamma(40), np.zeros(60)), {}, "an atom of 60%"),
+        (gamma(50), {"support": (np.inf, 0)}, "lo < hi"),
+        (gamma(50), {"weights": np.ones(49)}, "give 50 finite weights"),
+        (gamma(50), {"weights": 2.0 ** np.arange(50)}, "the worth of 3 rows"),
+        (1e200 * gamma(50), {}, "change its units"),
         (gamma(5), {}, "at least 10 rows"),
         (gamma(50), {"N": 2}, "N must be at least 4"),
     ],
@@ -120,7 +127,18 @@ def test_saving_and_pickling_keep_everything(tmp_path):
         assert copy.report == model.report and all(copy.pdf(x, t) == model.pdf(x, t) for t in (0, 0.1, 2))
 
 
-def test_a_model_of_every_format_version_opens():
-    model = bn.load(Path(__file__).parent / "saved/model-v1.npz")  # of 2,000 draws of `gamma`, with bands
-    assert model.report["columns"] == ["mass"] and len(model.starts) > 2
-    assert model.pdf([1060]) == pytest.approx(stats.gamma.pdf(1060, 4, 1000, 20), rel=0.1)
+def test_a_model_of_version_1_gives_the_numbers_that_it_gave(tmp_path):
+    model = bn.load(SAVED / "model-v1.npz")  # of 2,000 draws of `gamma`, with bands
+    model.save(tmp_path / "again.npz")
+    for copy in (model, bn.load(tmp_path / "again.npz")):
+        assert copy.report["columns"] == ["mass"] and len(copy.starts) > 2
+        expected = [-5.7929410364461695, -4.486315303983791, -7.736539432291418, -np.inf]
+        np.testing.assert_allclose(copy.logpdf([1020, 1060, 1200, 900]), expected, rtol=1e-12)
+        np.testing.assert_allclose(copy.score([1060], 0.05), 0.00583175748436779, rtol=1e-10)
+        np.testing.assert_allclose(copy.support, [[1006.3573367307791, 1253.3199660274358]], rtol=1e-14)
+
+
+def test_a_model_of_version_2_gives_the_numbers_that_it_gave():
+    model = bn.load(SAVED / "model-v2.npz")  # of 200 correlated lognormal pairs, on positive values
+    expected = [-1.7760876566477455, -5.878043081500591, -np.inf]
+    np.testing.assert_allclose(model.logpdf([[1, 1], [0.1, 3], [-1, 1]]), expected, rtol=1e-12)

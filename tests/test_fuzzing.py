@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import bspline_nets as bn
 from bspline_nets.cli import app
+from bspline_nets.cli.tables import Overrides, read_table
 from bspline_nets.formulas.parsing import parse_formula
 from bspline_nets.formulas.vectorise import to_numpy
-from bspline_nets.learning.tables import Dialect, read_table
 
 SAVED = Path(__file__).parent / "saved"
 often = settings(max_examples=6 * settings().max_examples)
@@ -135,9 +135,9 @@ def test_files_with_one_entry_changed(tmp_path_factory, name, data):
         "".join
     ),
     st.builds(
-        Dialect,
+        Overrides,
         st.sampled_from([None, ";", '"', "\n"]),
-        st.sampled_from(".,"),
+        st.sampled_from([None, ".", ","]),
         st.integers(0, 2),
         st.none() | st.booleans(),
     ),
@@ -146,8 +146,8 @@ def test_tables(tmp_path_factory, text, dialect):
     path = tmp_path_factory.getbasetemp() / "table.csv"
     path.write_bytes(text.encode())
     try:
-        values, names, _ = read_table(path, [], dialect, drop_missing=True)
+        values, names, *_ = read_table(path, [], dialect, drop_missing=True)
     except ValueError as error:
-        assert str(path) in str(error) or "--sep" in str(error)
+        assert str(path) in str(error) or "--" in str(error)
     else:
         assert values.shape[1] == len(names) and not np.isnan(values).any()

@@ -185,8 +185,7 @@ def fits(rng) -> float:
     law = family(shape, loc=pick(rng, 0, -5, 1000), scale=between(rng, 1e-4, 1e4))
     data = law.rvs(n, rng)
     model = bn.fit(pick(rng, data, data, np.round(data * 30 / law.std()) * law.std() / 30))
-    x = np.linspace(*model.support[0], 100_001)
-    gap = abs(np.cumsum(model.pdf(x)) * (x[1] - x[0]) - law.cdf(x)).max()
+    gap = stats.kstest(model.sample(100_000, rng)[:, 0], law.cdf).statistic
     return gap / (2.7 / n**0.5 + 0.01) if model.report["converged"] else math.inf
 
 

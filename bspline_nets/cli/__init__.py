@@ -4,13 +4,16 @@ import gc
 import io
 import signal
 import sys
+import threading
 from contextlib import redirect_stdout
-from typing import TextIO
+from typing import Any, TextIO
 
 import typer
 
 from . import learning, lemmas, reports, scores
 from .terminal import BAD_INPUT
+
+_CALLBACK_SECONDS = 0.05  # by then the callback has returned
 
 app = typer.Typer(
     help="Build, count and check the ReLU networks of Oko, Akiyama and Suzuki (2023).",
@@ -40,11 +43,21 @@ def _buffered_output() -> TextIO:
     return open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)
 
 
+def _interrupt_again(unraisable: Any) -> None:
+    """Python drops an exception that is raised in a callback, as in numba's compiler. Ctrl-C must not be lost."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt | SystemExit):
+        number = signal.SIGINT if unraisable.exc_type is KeyboardInterrupt else signal.SIGTERM
+        threading.Timer(_CALLBACK_SECONDS, signal.raise_signal, [number]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
     # Importing and unloading numba and SymPy is mostly the collector scanning objects that never die.
     gc.set_threshold(200_000)
     # Exiting by an exception removes any partial file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _interrupt_again
     try:
         with _buffered_output() as output, redirect_stdout(output):
             app(prog_name="bspline-nets")

@@ -17,16 +17,22 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A UTF-8 CSV file or a .npy array, one point a row.")],
+    data: Annotated[
+        Path, typer.Argument(help="A table as text, such as CSV, or a .npy array, one point a row.")
+    ],
     out: Annotated[Path, typer.Option(help="The .npz file for the model.")],
     columns: Annotated[
-        str, typer.Option(help="Names, or numbers from 1, separated by commas; by default all.")
+        str, typer.Option(help="Names, or numbers from 1, separated by commas; by default all with numbers.")
     ] = "",
     support: Annotated[
-        str | None, typer.Option(parser=listed(float), metavar="LIST", help="lo,hi for each column.")
+        str | None,
+        typer.Option(parser=listed(float), metavar="LIST", help="lo,hi for each column; an end may be inf."),
     ] = None,
-    sep: Annotated[str | None, typer.Option(help="The cells' separator, or tab.")] = None,
-    decimal: Annotated[str, typer.Option(help="The decimal mark; a comma implies --sep ';'.")] = ".",
+    weights: Annotated[str | None, typer.Option(help="The name or number of a column of weights.")] = None,
+    sep: Annotated[
+        str | None, typer.Option(help="The cells' separator, or tab; by default it is found.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark; by default it is found.")] = None,
     skip_rows: Annotated[int, typer.Option(help="Title rows above the table.")] = 0,
     header: Annotated[bool | None, typer.Option(help="Whether the first row holds names.")] = None,
     drop_missing: Annotated[
@@ -36,7 +42,7 @@ def fit(
         int | None, typer.Option("--N", help="The most coefficients; by default the data chooses.")
     ] = None,
     bands: Annotated[
-        bool, typer.Option("--bands", help="One fit for each band of time (Section 5.2).")
+        bool, typer.Option("--bands", help="One spline for each band of time (Section 5.2).")
     ] = False,
     subspace: Annotated[
         int | None, typer.Option(help="The dimension of a subspace that holds the data.")
@@ -45,9 +51,9 @@ def fit(
     eps: Annotated[float, typer.Option(help="That network's error bound.")] = 1e-2,
     as_json: Json = False,
 ) -> None:
-    """Learn a density of 1 to 3 columns by score matching, and save it."""
-    from ..learning.tables import Dialect, read_table
+    """Learn a density of 1 to 3 columns, and save it."""
     from ..storage import replacing
+    from .tables import Overrides, read_table
 
     with (
         refusing_bad_input(),
@@ -56,9 +62,11 @@ def fit(
     ):
         require_distinct(data, out, network)
         chosen = [name.strip() for name in next(csv.reader([columns], skipinitialspace=True), [])]
-        table = read_table(data, chosen, Dialect(sep, decimal, skip_rows, header), drop_missing)
+        table = read_table(data, chosen, Overrides(sep, decimal, skip_rows, header), drop_missing, weights)
         ends = None if support is None else [support[i : i + 2] for i in range(0, len(support), 2)]
-        model = bn.fit(table.values, ends, N=N, bands=bands, subspace=subspace, names=table.names)
+        model = bn.fit(
+            table.values, ends, weights=table.weights, N=N, bands=bands, subspace=subspace, names=table.names
+        )
         model.report["notes"][:0] = table.notes
         model.write(file)
         if network_file:

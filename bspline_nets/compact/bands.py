@@ -163,20 +163,22 @@ class Layout:
         product = 6.5 * math.log2(period / self.unit)
         return product * (self.density.d * period * products_in_a_basis + 2 * period**self.density.d)
 
-    def grid(self, band: Band, eps: float) -> tuple[np.ndarray, np.ndarray]:
-        """The indices at which the band's levels, diffused to tau_0, pass eps; and their values there.
+    def gain(self, band: Band) -> float:
+        """Once no level is direct, a band's values are scaled by this, from the density of v to about that of x."""
+        if len(band.gridded) < len(self.patches):
+            return 1.0
+        return (1 + math.exp(2 * band.hi)) ** (self.density.d / 2)
 
-        Once no level is direct, the values are scaled from the density of v to about that of x.
-        """
+    def grid(self, band: Band, eps: float) -> tuple[np.ndarray, np.ndarray]:
+        """The indices at which the band's levels, diffused to tau_0, pass eps; and their values there."""
         d, l, scale = self.density.d, self.density.degree, math.exp(band.start)
         spacing, tau_0 = self.spacing * scale, self.tau_0 * scale
-        gain = (1 + math.exp(2 * band.hi)) ** (d / 2) if len(band.gridded) == len(self.patches) else 1
         margin = short_times.deviations(eps / self.density.peak / 4) * tau_0
         indices = _near_terms(band.gridded, l, spacing, margin)
         indices = indices[np.abs(indices).max(axis=1) * spacing <= 1 + margin]
         m = 1 / math.hypot(1, tau_0)
         values = (
-            gain
+            self.gain(band)
             * m**d
             * self.density.partial_pdf(band.gridded, m * spacing * indices, math.log1p(tau_0**2) / 2)
         )

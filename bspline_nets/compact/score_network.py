@@ -1,25 +1,32 @@
 """Theorem 3.1's statement with O(N) + polylog weights; docs/compact.md derives the error budget."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from ..diffusion.cut_mixture import CutMixture
 from ..diffusion.density import Density, SubspaceDensity
+from ..diffusion.tailed_spline import TailedSpline
 from ..diffusion.times import ScheduleLike, level_at
 from ..score_networks import ScoreNetwork
 from ..statements import ScoreBound
+from .approximation import smooth_known
 from .arithmetic import multiply
-from .bands import Layout
-from .builder import ANYWHERE, Builder, Expression, TooFine
+from .bands import Band, Layout
+from .builder import ANYWHERE, Builder, Expression, TooFine, concatenate
 from .clock import MARGIN, Clock, log_tau_range
 from .division import divide
 from .long_times import LAST_UNSHRUNK, band_sums
-from .piecewise_linear import between, clamp, limited, table
+from .mixture_score import Parts, averaged, normal_parts, require_affordable
+from .piecewise_linear import between, clamp, limited, magnitude, table
 from .refusal import FLOAT64_RADIUS
 from .short_times import patch_sums
 
 _FINEST_UNIT = 1e-14  # the least error of a basis function that float64 arithmetic keeps to
 _FINEST_PLACE = 2e-13  # and of a place in the cube
+_FADING = 100.0  # nats for each unit of distance past the spline's reach
+_VOLUME_OF_TAILS = 4  # relative to what a spline alone needs
 
 
 def score(
@@ -28,7 +35,8 @@ def score(
     """(x, t) -> the score, with sigma_t times the L2(p_t) error at most eps at every t in [t_min, t_max].
 
     The bound holds in a plain float64 forward pass of ``layers()``, for any spline density, even one that touches
-    zero or lies on a subspace. For all x, each output is at most ``output_bound(eps, d) / sigma_t``.
+    zero or lies on a subspace, and for a fitted model's.
+    For all x, each output is at most ``output_bound(eps, d) / sigma_t``.
     An eps that float64 cannot honour is refused, with the smallest that it can.
 
     Examples
@@ -51,31 +59,37 @@ def score_expression(
     density: Density, given: ScoreBound, x: Expression, t: Expression
 ) -> tuple[Expression, list[list[float]]]:
     """The score, and the intervals of time in which it changes from one circuit to the other."""
-    layout = plan(given)
     each = given.eps / math.sqrt(density.d)
     relative = _relative(each)
-    floor = _floor(given.eps, given.spline.d)
+    layout = plan(given)
     K, clock = _clip_level(each), Clock.from_time(t, given.schedule, given.t_min, given.t_max, relative)
     if isinstance(density, SubspaceDensity):
         A = density.A
         inward = multiply(clamp(x @ (A @ A.T - np.eye(density.d)), -K, K), clock.inverse_sigma, relative)
-        scaled = clamp(_scaled_score(layout, x @ A, clock, K, floor) @ A.T + inward, -2 * K, 2 * K)
+        scaled = clamp(_scaled_score(given, layout, x @ A, clock, K) @ A.T + inward, -2 * K, 2 * K)
     else:
-        scaled = _scaled_score(layout, x, clock, K, floor)
+        scaled = _scaled_score(given, layout, x, clock, K)
 
-    edges = np.array([band.lo for band in layout.bands[1:]])
+    edges = np.array([band.lo for band in layout.bands[1:]] if layout else [])
     levels = level_at(edges[:, None] + [-MARGIN, MARGIN])
     switches = [[given.schedule.time_at(level) for level in pair] for pair in levels]
     return multiply(scaled.hold(), clock.inverse_sigma, relative), switches
 
 
-def plan(given: ScoreBound) -> Layout:
-    """The cheapest layout. A network that float64 or the memory limit rules out is refused here, at once."""
-    spline = given.spline
+def plan(given: ScoreBound) -> Layout | None:
+    """The cheapest layout of the spline, if there is one.
+
+    A network that float64 or the memory limit rules out is refused here, at once.
+    """
     each = given.eps / math.sqrt(given.d)
-    tallest = max(patch.coefficients.max() for patch in spline.patches)
-    unit = _floor(given.eps, spline.d) / tallest
     _, lo, hi = log_tau_range(given.schedule, given.t_min, given.t_max, _relative(each))
+    if isinstance(given.base, CutMixture):
+        _refuse_too_fine(given.eps, math.inf, each * math.exp(lo))
+        require_affordable(given.base)
+        return None
+    spline = given.base.spline if isinstance(given.base, TailedSpline) else given.spline
+    tallest = max(patch.coefficients.max() for patch in spline.patches)
+    unit = _floor(given) / tallest
     _refuse_too_fine(given.eps, unit, each * math.exp(lo))
     return Layout.cheapest(spline, lo, hi, min(each, 0.1) / 12, unit)
 
@@ -95,9 +109,10 @@ def _relative(eps: float) -> float:
     return min(eps, 0.1) / 16
 
 
-def _floor(eps: float, d: int) -> float:
+def _floor(given: ScoreBound) -> float:
     """The absolute accuracy of p_t. An error e in it costs the root of e times the volume where p_t is that small."""
-    return min(eps, 0.1) ** 2 / 10 ** (d + 1)
+    volume = _VOLUME_OF_TAILS if isinstance(given.base, TailedSpline) else 1
+    return min(given.eps, 0.1) ** 2 / 10 ** (given.base.d + 1) / volume
 
 
 def _refuse_too_fine(eps: float, unit: float, place: float) -> None:
@@ -108,8 +123,37 @@ def _refuse_too_fine(eps: float, unit: float, place: float) -> None:
         raise TooFine(f"float64 cannot honour eps = {eps:g} for this density's peak and t_min; {remedy}")
 
 
-def _scaled_score(layout: Layout, x: Expression, clock: Clock, K: float, floor: float) -> Expression:
-    """Sigma times the score: each circuit's quotient, and a switch between them at the bands' edges."""
+def _scaled_score(
+    given: ScoreBound, layout: Layout | None, x: Expression, clock: Clock, K: float
+) -> Expression:
+    """Sigma times the score of the density along its subspace."""
+    law, floor = given.base, _floor(given)
+    if layout is None:
+        assert isinstance(law, CutMixture)
+        return averaged(normal_parts(law, 1, x, clock, K), clock.eps, K)
+    circuits = _circuits(layout, x, clock, K, floor)
+    pull = _in_turn(layout, clock, [circuit.quotient for circuit in circuits])
+    if not isinstance(law, TailedSpline):
+        return pull
+    log = _in_turn(layout, clock, [_log_density(layout, circuit, clock, floor) for circuit in circuits])
+    # Far from the cube the circuits give only their floor, which must not outweigh the tails.
+    sigma = clock.read(lambda tau: tau / np.hypot(1, tau))
+    beyond = clamp(magnitude(x) - 1 - (K + 2) * sigma, 0, 1).sum()
+    log = log - _FADING * beyond
+    tails = normal_parts(law.tails, law.share, x, clock, K)
+    logs = concatenate([tails.logs, log[None] + math.log1p(-law.share)])
+    return averaged(Parts(logs, concatenate([tails.pulls, pull[None]])), clock.eps, K)
+
+
+class _Circuit(NamedTuple):
+    """What serves every second band: the density of v times the band's gain, and sigma times the score."""
+
+    bands: list[Band]
+    density: Expression
+    quotient: Expression
+
+
+def _circuits(layout: Layout, x: Expression, clock: Clock, K: float, floor: float) -> list[_Circuit]:
     bands, l = layout.bands, layout.density.degree
     half_width = min(math.hypot(1, K + 2), 1 + (K + 2) * math.exp(clock.hi))
     x = clamp(x, -half_width, half_width)
@@ -126,7 +170,7 @@ def _scaled_score(layout: Layout, x: Expression, clock: Clock, K: float, floor: 
     homeward = (clamp(x, -1, 1) - x) * math.exp(-min(clock.lo, 0))
     homeward = clamp(homeward, -1, 1) * (K * floor)
 
-    quotients = []
+    circuits = []
     for own in (bands[::2], bands[1::2])[: len(bands)]:
         gridded, sums = [band for band in own if band.gridded], []
         if gridded:
@@ -141,10 +185,25 @@ def _scaled_score(layout: Layout, x: Expression, clock: Clock, K: float, floor: 
                 sums.append(limited(part, (1 - clock.ramp(after, after + layout.step / 2)) * part.bound))
         total = sum(sums[1:], sums[0]).hold()
         density = total[0].relu() + floor
-        quotients.append(divide(total[1:] + homeward, density, 2 * clock.eps, K))
-    if len(bands) == 1:
-        return quotients[0]
-    edges = np.array([band.lo for band in bands[1:]])
+        circuits.append(_Circuit(own, density, divide(total[1:] + homeward, density, 2 * clock.eps, K)))
+    return circuits
+
+
+def _in_turn(layout: Layout, clock: Clock, values: list[Expression]) -> Expression:
+    """The value of whichever circuit serves the time, with a switch at the bands' edges."""
+    if len(values) == 1:
+        return values[0]
+    edges = np.array([band.lo for band in layout.bands[1:]])
     parity = (np.arange(len(edges))[:, None] + [0, 1]) % 2
     weight = table(clock.log_tau, (edges[:, None] + [-MARGIN, MARGIN]).ravel(), parity.ravel())
-    return between(quotients[0], quotients[1], clamp(2 * weight - 0.5, 0, 1))
+    return between(values[0], values[1], clamp(2 * weight - 0.5, 0, 1))
+
+
+def _log_density(layout: Layout, circuit: _Circuit, clock: Clock, floor: float) -> Expression:
+    """The log of sigma^d p_t, which is that of tau^d times the density of v. A low density needs less accuracy."""
+    scaled = smooth_known(np.log, circuit.density, lambda p: np.maximum(clock.eps, np.sqrt(floor / p) / 4))
+    ends = [(band.lo - MARGIN, band.hi + MARGIN) for band in circuit.bands]
+    log_gains = np.repeat([math.log(layout.gain(band)) for band in circuit.bands], 2)
+    return (
+        scaled - table(clock.log_tau, np.ravel(ends), log_gains) + layout.density.d * clock.log_tau
+    ).hold()

@@ -23,7 +23,7 @@ from .times import ScheduleLike
 
 MOST_TERMS = 2_000_000
 USUAL_TOLERANCE = 1e-3
-_LITTLE_MASS = 1e-3  # blurring this share of the mass costs less than a sampler's own steps do
+LITTLE_MASS = 1e-3  # blurring this share of the mass costs less than a sampler's own steps do
 _OFF_SUBSPACE = 0.05  # of the cube's half-width; a sampler that stops early leaves less
 
 
@@ -191,7 +191,7 @@ class SplineDensity(Density):
         """The least cell that matters. A jump has far finer ones, which hold next to no mass."""
         patches = sorted(self.patches, key=lambda patch: -patch.box.level)
         finer_mass = np.cumsum([patch.masses(self.degree).sum() for patch in patches])
-        return 2.0 ** -patches[np.argmax(finer_mass > _LITTLE_MASS)].box.level
+        return 2.0 ** -patches[np.argmax(finer_mass > LITTLE_MASS)].box.level
 
     def on_subspace(self, A: ArrayLike) -> "SubspaceDensity":
         """The law of A z for z from this density. A has d orthonormal columns."""
@@ -245,7 +245,7 @@ class SplineDensity(Density):
 class SubspaceDensity(Density):
     """Data on a subspace (Assumption 6.1): the law of A z, for z from ``base``. It has a density for t > 0."""
 
-    def __init__(self, base: SplineDensity, A: ArrayLike) -> None:
+    def __init__(self, base: Density, A: ArrayLike) -> None:
         self.base, self.A = base, real_array("A", A).copy()
         if self.A.ndim != 2 or not base.d == self.A.shape[1] < len(self.A):
             raise ValueError(
@@ -290,11 +290,19 @@ class SubspaceDensity(Density):
         return self.base._draw(n, rng) @ self.A.T
 
 
-def spline_of(density: Density) -> SplineDensity:
+def base_of(density: Density) -> Density:
     """The density itself, or the one on its subspace."""
-    spline = density.base if isinstance(density, SubspaceDensity) else density
+    return density.base if isinstance(density, SubspaceDensity) else density
+
+
+def spline_of(density: Density) -> SplineDensity:
+    """`base_of`, which must be a spline."""
+    spline = base_of(density)
     if not isinstance(spline, SplineDensity):
-        raise ValueError(f"density is a {type(density).__name__}; make it with SplineDensity.from_function")
+        raise ValueError(
+            f"density is a {type(spline).__name__}, but this needs a spline; "
+            "make it with SplineDensity.from_function, or fit it with N and a bounded support"
+        )
     return spline
 
 

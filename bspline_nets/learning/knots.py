@@ -1,7 +1,7 @@
 """Choose knots from the data, and average the fits."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,58 +13,130 @@ from .spline_fit import DEGREE, Basis, Fit, along_axes, blur_matrix, maximise
 _SIGNIFICANT = 4.0  # deviations of a difference of counts
 _GRADING = 0.45  # how fast a cell may widen with its distance from a feature
 _TEMPERATURE = 8.0  # of the weights exp(-AIC / temperature)
-_ADAPTIVE_PENALTY = 2.5  # for each parameter when the knots were placed by the data; 2 otherwise
+_UNIFORM_PENALTY = 2.0  # for each parameter, as in AIC
+_ADAPTIVE_PENALTY = 2.5  # when the knots were placed by the data
 _MOST_COEFFICIENTS = 2000, 4000, 2800
+# A smaller table may use fewer coefficients, by the fourth root of its rows. That bounds its time.
+_ROWS_FOR_ALL_COEFFICIENTS = 10**6
 _SHARPNESS = (1, 1.5), (1,), (1,)  # powers of the knots' density; jumps on a line gain from the second
+_FINEST_CELL = 1.5  # in steps of the data's rounding; finer cells would only trace its staircase
 _NEGLIGIBLE = 0.02
+# A band may differ from the model's own law by this Kullback-Leibler divergence, a total variation under 0.002.
+_BAND_DIVERGENCE = 1e-5
+_ROWS_OF_A_BAND = 1e8  # so many that the prior has no say
 _FAR_BELOW = 200  # a gain for each parameter at which the next rung cannot be the best
 _PATIENCE = 3  # rungs past the best
 
 
 class Selection(NamedTuple):
-    """The coefficients of a `SplineDensity`, with what it took to get them."""
+    """A fitted spline, with what it took to get it.
+
+    Attributes
+    ----------
+    coefficients
+        For a `SplineDensity`.
+    parameters
+        How many of them the data determines.
+    complete
+        Whether more coefficients were tried, and did worse.
+    """
 
     coefficients: np.ndarray
     parameters: float
     fits: int
     most_steps: int
     converged: bool
+    complete: bool = True
+
+    @property
+    def masses(self) -> np.ndarray:
+        """In each bin."""
+        return bin_masses(self.coefficients, len(self.coefficients) - DEGREE)
 
 
-def select(counts: np.ndarray, N: int | None, rounding: np.ndarray) -> Selection:
-    """At most N uniform knots; or ladders of uniform and of adaptive ones, of growing size, weighed by AIC."""
-    d, uniform = counts.ndim, [np.ones(bins) for bins in counts.shape]
-    if N is not None:
-        each = math.floor(integer("N", N, (1 + DEGREE) ** d, _MOST_COEFFICIENTS[d - 1]) ** (1 / d) + 1e-9)
-        scored = [
-            (0.0, maximise([Basis.on(_equidistributed(axis, each - DEGREE)) for axis in uniform], counts))
-        ]
-    else:
-        scored = [*_ladder(counts, uniform, 2, rounding)]
-        adaptive = [_crowding(np.moveaxis(counts, a, 0).reshape(counts.shape[a], -1)) for a in range(d)]
-        for power in _SHARPNESS[d - 1] if any(map(np.ptp, adaptive)) else ():
-            scored += _ladder(counts, [axis**power for axis in adaptive], _ADAPTIVE_PENALTY, rounding)
-    criteria, fits = np.array([criterion for criterion, _ in scored]), [fit for _, fit in scored]
+def bin_masses(coefficients: np.ndarray, bins: int) -> np.ndarray:
+    """The mass of a `SplineDensity` with these coefficients in each of ``bins ** d`` bins."""
+    design = Basis.cardinal(bins, len(coefficients) - DEGREE).design
+    masses = along_axes([design] * coefficients.ndim, coefficients)
+    return masses / masses.sum()
+
+
+class _Ladder(NamedTuple):
+    """Fits with more and more knots, and their penalised losses."""
+
+    fits: list[Fit]
+    criteria: list[float]
+
+
+def uniform(counts: np.ndarray, N: int) -> Selection:
+    """One fit with at most N coefficients, on uniform knots. The result has a cell for each bin."""
+    d = counts.ndim
+    N = integer("N", N, (1 + DEGREE) ** d, _MOST_COEFFICIENTS[d - 1])
+    cells = math.floor(N ** (1 / d) + 1e-9) - DEGREE
+    fit = maximise([Basis.on(_equidistributed(np.ones(bins), cells)) for bins in counts.shape], counts)
+    return Selection(fit.on_bins, fit.parameters, 1, fit.steps, fit.converged)
+
+
+def select(counts: np.ndarray, rounding: Sequence[np.ndarray], to_beat: float = -math.inf) -> Selection:
+    """Ladders of uniform and of adaptive knots, weighed by AIC. The result has a cell for each bin.
+
+    A ladder is given up once it cannot reach ``to_beat``, a mean over the rows of the log of their bins' masses.
+    """
+    d = counts.ndim
+    ladders = [_climb(counts, [np.ones(bins) for bins in counts.shape], _UNIFORM_PENALTY, rounding, to_beat)]
+    adaptive = [_crowding(np.moveaxis(counts, a, 0).reshape(counts.shape[a], -1)) for a in range(d)]
+    if any(map(np.ptp, adaptive)):
+        for power in _SHARPNESS[d - 1]:
+            ladders.append(
+                _climb(counts, [axis**power for axis in adaptive], _ADAPTIVE_PENALTY, rounding, to_beat)
+            )
+    fits = [fit for ladder in ladders for fit in ladder.fits]
+    criteria = np.concatenate([ladder.criteria for ladder in ladders])
     weights = np.exp((criteria.min() - criteria) / _TEMPERATURE)
     weights /= weights.sum()
-    parameters = float(weights @ [fit.parameters for fit in fits])
-    average = np.tensordot(weights, [fit.on_bins for fit in fits], 1)
     return Selection(
-        _coarsened(average, counts.sum(), parameters),
-        parameters,
+        np.tensordot(weights, [fit.on_bins for fit in fits], 1),
+        float(weights @ [fit.parameters for fit in fits]),
         len(fits),
         max(fit.steps for fit in fits),
         all(fit.converged for fit, weight in zip(fits, weights, strict=True) if weight > 1e-6),
+        all(ladder.criteria[-1] > criteria.min() for ladder in ladders),
     )
 
 
-def for_band(counts: np.ndarray, tau: float) -> Selection:
-    """Section 5.2: the loss from noise tau (in bins) on, with knots about tau apart, so N grows as t^(-d/2)."""
-    bins, d = len(counts), counts.ndim
-    *_, cells = (cells for cells in _levels(bins, d) if cells <= max(4, 1.5 * bins / tau))
+def for_band(masses: np.ndarray, tau: float, earlier: np.ndarray) -> np.ndarray:
+    """Section 5.2: the coefficients of a coarser spline whose law from noise tau (in bins) on is that of the masses.
+
+    Its knots are about tau apart, so N grows as t^(-d/2), or closer if need be. It is no finer than ``earlier``.
+    """
+    bins, d = len(masses), masses.ndim
     blur = blur_matrix(bins, tau)
-    fit = maximise([Basis.cardinal(bins, cells, blur)] * d, along_axes([blur] * d, counts))
-    return Selection(fit.coefficients, fit.parameters, 1, fit.steps, fit.converged)
+    blurred = along_axes([blur] * d, masses)
+    blurred /= blurred.sum()
+    exact = special.xlogy(blurred, blurred).sum()
+    for cells in _levels(bins, d):
+        if bins / tau / 2 <= cells < len(earlier) - DEGREE:
+            fit = maximise([Basis.cardinal(bins, cells, blur)] * d, _ROWS_OF_A_BAND * blurred)
+            if fit.converged and exact - fit.log_likelihood / _ROWS_OF_A_BAND <= _BAND_DIVERGENCE:
+                return fit.coefficients
+    return earlier
+
+
+def coarsened(spline: Selection, n: float) -> np.ndarray:
+    """The coefficients on the coarsest level that loses a negligible share of the spline's own sampling error.
+
+    Scores and networks cost in proportion to the coefficients, and there is one for each bin.
+    """
+    masses = spline.masses
+    bins, d = len(masses), masses.ndim
+    exact = special.xlogy(masses, masses).sum()
+    for cells in _levels(bins // 2, d):
+        if (cells + DEGREE) ** d > spline.parameters:
+            # A hundred times the rows, so that the prior has no say.
+            fit = maximise([Basis.cardinal(bins, cells)] * d, 100 * n * masses)
+            if 2 * (n * exact - fit.log_likelihood / 100) <= _NEGLIGIBLE * spline.parameters:
+                return fit.coefficients
+    return spline.coefficients
 
 
 def _levels(bins: int, d: int) -> list[int]:
@@ -72,52 +144,58 @@ def _levels(bins: int, d: int) -> list[int]:
     return [2**k for k in range(1, bins.bit_length()) if (2**k + DEGREE) ** d <= _MOST_COEFFICIENTS[d - 1]]
 
 
-def _coarsened(coefficients: np.ndarray, n: float, parameters: float) -> np.ndarray:
-    """The spline on the coarsest level that loses a negligible share of its own sampling error.
+def _climb(
+    counts: np.ndarray,
+    crowding: list[np.ndarray],
+    penalty: float,
+    rounding: Sequence[np.ndarray],
+    to_beat: float,
+) -> _Ladder:
+    """Add knots until the criterion is well past its best, or until they reach their limit."""
+    d, n = counts.ndim, counts.sum()
+    affordable = _MOST_COEFFICIENTS[d - 1] * min(1, n / _ROWS_FOR_ALL_COEFFICIENTS) ** 0.25
+    most = max(min(affordable, n / 2), (1 + DEGREE) ** d)
+    largest = max(axis.sum() for axis in crowding)
+    rungs_in_an_octave = 2 if d == 1 else 3
+    # On the last rung every bin may have its own knot.
+    octaves = math.log2(largest / min(axis.min() for axis in crowding))
+    rungs = iter(range(1 + math.ceil(rungs_in_an_octave * octaves)))
 
-    Scores and networks cost in proportion to the coefficients, and there is one for each bin.
-    """
-    bins, d = len(coefficients) - DEGREE, coefficients.ndim
-    masses = along_axes([Basis.cardinal(bins, bins).design] * d, coefficients)
-    exact = special.xlogy(masses, masses).sum()
-    for cells in _levels(bins // 2, d):
-        if (cells + DEGREE) ** d > parameters:
-            fit = maximise(
-                [Basis.cardinal(bins, cells)] * d, 100 * n * masses
-            )  # so that its prior has no say
-            if 2 * (n * exact - fit.log_likelihood / 100) <= _NEGLIGIBLE * parameters:
-                return fit.coefficients
-    return coefficients
-
-
-def _ladder(
-    counts: np.ndarray, crowding: list[np.ndarray], penalty: float, rounding: np.ndarray
-) -> Iterator[tuple[float, Fit]]:
-    d, totals = counts.ndim, np.array([axis.sum() for axis in crowding])
-    best, since_best, last, rungs = math.inf, 0, None, iter(range(60))
+    ladder = _Ladder([], [])
+    last_sizes = None
     for rung in rungs:
         knots = [
-            _equidistributed(axis, 2 ** (rung / (2 if d == 1 else 3)) * total / totals.max(), 1.5 * step)
-            for axis, total, step in zip(crowding, totals, rounding, strict=True)
+            _equidistributed(
+                axis, 2 ** (rung / rungs_in_an_octave) * axis.sum() / largest, _FINEST_CELL * steps
+            )
+            for axis, steps in zip(crowding, rounding, strict=True)
         ]
         sizes = [len(axis) - 1 + DEGREE for axis in knots]
-        if math.prod(sizes) > min(_MOST_COEFFICIENTS[d - 1], max(counts.sum() / 2, 4**d)):
-            return
-        if sizes == last:
+        if math.prod(sizes) > most:
+            break
+        if sizes == last_sizes:
             continue
-        fit, last = maximise([*map(Basis.on, knots)], counts), sizes
+        last_sizes = sizes
+        fit = maximise([*map(Basis.on, knots)], counts)
         criterion = penalty * fit.parameters - 2 * fit.log_likelihood
-        yield criterion, fit
+        best = min(ladder.criteria, default=math.inf)
+        ladder.fits.append(fit)
+        ladder.criteria.append(criterion)
         if d == 1 and _FAR_BELOW * fit.parameters < best - criterion < math.inf:
             next(rungs, None)
-        best, since_best = (criterion, 0) if criterion < best else (best, since_best + 1)
+        # With k times the coefficients, a spline is at best k times as high where the rows are.
+        if fit.log_likelihood / n + math.log(most / math.prod(sizes)) < to_beat:
+            break
+        since_best = len(ladder.fits) - 1 - np.argmin(ladder.criteria)
         if since_best >= _PATIENCE and criterion > best + 6 * _TEMPERATURE:
-            return
+            break
+    return ladder
 
 
-def _equidistributed(crowding: np.ndarray, cells: float, finest: float = 0) -> np.ndarray:
-    """Cells finer than the data's rounding would only trace its staircase."""
-    total = np.append(0, np.cumsum(np.minimum(crowding * cells / crowding.sum(), 1 / max(finest, 1e-9))))
+def _equidistributed(crowding: np.ndarray, cells: float, finest: np.ndarray | float = 1) -> np.ndarray:
+    """About this many cells, as crowded as is asked, but none narrower than a bin or than ``finest`` bins."""
+    in_each_bin = np.minimum(crowding * cells / crowding.sum(), 1 / np.maximum(finest, 1))
+    total = np.append(0, np.cumsum(in_each_bin))
     places = np.interp(np.linspace(0, total[-1], max(1, round(total[-1])) + 1), total, np.arange(len(total)))
     return np.unique(np.rint(places).astype(int))
 
@@ -137,9 +215,11 @@ def _crowding(counts: np.ndarray) -> np.ndarray:
         seen = (np.abs(stencil @ windows) > _SIGNIFICANT * np.sqrt(stencil**2 @ windows + 36)).any(axis=1)
         centres = starts[seen] + 5 * width // 2
         widths[centres] = np.minimum(widths[centres], width)
-    slope = _GRADING * np.arange(bins)
-    forwards, backwards = (
-        np.minimum.accumulate(widths - slope) + slope,
-        np.minimum.accumulate((widths + slope)[::-1])[::-1] - slope,
-    )
-    return 1 / np.round(np.minimum(forwards, backwards), 9)
+    return 1 / np.round(graded(widths, _GRADING * np.arange(bins)), 9)
+
+
+def graded(values: np.ndarray, ramp: np.ndarray) -> np.ndarray:
+    """The largest sequence below the values that changes no faster than the increasing ``ramp``."""
+    forwards = np.minimum.accumulate(values - ramp) + ramp
+    backwards = np.minimum.accumulate((values + ramp)[::-1])[::-1] - ramp
+    return np.minimum(forwards, backwards)

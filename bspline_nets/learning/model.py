@@ -12,21 +12,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.table import Table
 
-from .. import __version__, storage
-from ..arguments import point_array, points_or_line, real_array, time_array
-from ..diffusion.density import Density, SplineDensity
+from .. import storage
+from ..arguments import point_array, points_or_line, real, real_array, time_array
+from ..diffusion.cut_mixture import Components, CutMixture
+from ..diffusion.density import Density, SplineDensity, SubspaceDensity
 from ..diffusion.frame import Frame
 from ..diffusion.schedule import as_schedule
-from ..diffusion.times import ScheduleLike
+from ..diffusion.tailed_spline import TailedSpline
+from ..diffusion.times import ScheduleLike, level_at, schedule_until
 from ..printing import Tabulated, facts_table
 from ..sampling import sampler
 from ..score_networks import ScoreNetwork
-from . import knots
-from .preparation import binned
 from .spline_fit import DEGREE
 
-FORMAT, VERSION = "bspline_nets.model", 1
-_LAST_BAND = 1.0  # the noise tau, in half-widths, from which one band serves
+FORMAT, VERSION = "bspline_nets.model", 2
+
+# A network's first time is at most this, and its noise at most this share of the model's finest feature.
+_LATEST_T_MIN = 1e-6
+_NOISE_IN_A_FEATURE = 1 / 30
+# Float64 holds a network to eps only while eps times the noise is about this large.
+_LEAST_ERROR_IN_PLACE = 1e-12
+# A point that rounding has put this far outside the cube is on its face. A cube far from the origin needs more.
+_ON_A_FACE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +43,24 @@ class Model(Tabulated):
     Attributes
     ----------
     coefficients
-        Of each band's cubic spline on the cube. There is one band unless `fit` was asked for more.
+        Of each band's cubic spline on the cube. There is one band unless `fit` was asked for more. The list is
+        empty if the model has no spline.
     starts
         The integral of beta from which each band is used.
     report
-        The columns, the number of rows and of effective parameters, and how the Newton solver converged.
+        The columns, the method, the number of rows and of effective parameters, and the gaps from the data.
+    components
+        The model's normal laws on the cube, or None. The spline has the weight that they leave.
+    limits
+        The support that was stated, as (lo, hi) for each column. The density is 0 outside it.
     """
 
     coefficients: Sequence[np.ndarray]
     starts: np.ndarray
     frame: Frame
     report: dict[str, Any]
+    components: Components | None
+    limits: np.ndarray
 
     @property
     def d(self) -> int:
@@ -59,9 +73,12 @@ class Model(Tabulated):
 
     @property
     def support(self) -> np.ndarray:
-        """(lo, hi) for each column, or for each coordinate of a subspace."""
+        """The box that is mapped to the cube: (lo, hi) for each column, or for each coordinate of a subspace.
+
+        Its ends are the stated ones. Where none was stated it ends a little past the data, and only a tail goes on.
+        """
         ends = self.frame.centre[:, None] + np.outer(self.frame.half_width, [-1, 1])
-        return ends[: self.coefficients[0].ndim]
+        return np.where(np.isfinite(self.limits), self.limits, ends[: len(self.limits)])
 
     def pdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
         """The density (n,) at the points x, which are (n, d), or (n,) in one dimension."""
@@ -82,16 +99,29 @@ class Model(Tabulated):
     def sample(self, n: int, rng: Any = None, steps: int | None = None, **options: Any) -> np.ndarray:
         """Exact draws (n, d); through the reverse process if there are bands, ``steps``, or options of `sample`."""
         if steps is None and not options and len(self.starts) == 1:
-            return self.frame.from_cube(self.density.sample(n, rng=rng))
-        return sampler.sample(self, n, steps=steps, rng=rng, **options)
+            draws = self.frame.from_cube(self.density.sample(n, rng=rng))
+        else:
+            draws = sampler.sample(self, n, steps=steps, rng=rng, **options)
+        # Rounding and the sampler's last noise can carry a draw just past a stated end.
+        return np.clip(draws, *self.limits.T) if len(self.limits) == self.d else draws
 
     def network(
-        self, eps: float = 1e-3, t_min: float = 1e-6, t_max: float = 10, schedule: ScheduleLike = None
+        self, eps: float = 1e-3, t_min: float | None = None, t_max: float = 10, schedule: ScheduleLike = None
     ) -> ScoreNetwork:
-        """The compact ReLU network of `score`, in the same units. Its error is at most eps in the cube's."""
+        """The compact ReLU network of `score`, in the same units. Its error is at most eps in the cube's.
+
+        By default ``t_min`` is so early that the noise leaves the model's finest feature sharp.
+        """
         from ..statements import ScoreBound
         from .score_network import banded_network  # a fit alone need not load the constructions
 
+        if t_min is None:
+            noise = max(
+                _NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / real("eps", eps, 0)
+            )
+            t_min = min(
+                _LATEST_T_MIN, schedule_until(schedule, t_max).time_at(float(level_at(math.log(noise))))
+            )
         given = ScoreBound(self.density, eps, t_min, t_max, schedule)
         return banded_network(given, self._bands, self.starts, self.frame)
 
@@ -108,23 +138,38 @@ class Model(Tabulated):
             "version": VERSION,
             "report": report,
             "starts": self.starts,
+            "limits": self.limits,
         }
+        if self.components is not None:
+            arrays |= {f"normal_{name}": part for name, part in self.components._asdict().items()}
         arrays |= {f"coefficients_{band}": values for band, values in enumerate(self.coefficients)}
         np.savez_compressed(file, **arrays, **self.frame._asdict())
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Model":
         storage.check_version(arrays, VERSION)
-        starts, report = real_array("starts", arrays["starts"]), dict(json.loads(arrays["report"].tobytes()))
-        coefficients = [
-            real_array("coefficients", arrays[f"coefficients_{band}"]) for band in range(len(starts))
-        ]
+        report = dict(json.loads(arrays["report"].tobytes()))
         frame = Frame.checked(len(report["columns"]), *(arrays[name] for name in Frame._fields))
-        model = cls(coefficients, starts, frame, report)
+        starts = real_array("starts", arrays["starts"])
         if starts.ndim != 1 or starts[0] != 0 or not (np.diff(starts) > 0).all():
             raise ValueError("its bands do not follow each other")
-        if {values.ndim for values in coefficients} != {min(coefficients[0].ndim, model.density.d)}:
-            raise ValueError("its bands differ in dimension")
+        components = None
+        if "normal_weights" in arrays:
+            components = Components(*(arrays[f"normal_{name}"] for name in Components._fields))
+        has_spline = components is None or len(starts) > 1 or "coefficients_0" in arrays
+        coefficients = [
+            real_array("coefficients", arrays[f"coefficients_{band}"])
+            for band in range(len(starts) * has_spline)
+        ]
+        if arrays["version"] == 1:  # its splines end at the cube by themselves
+            limits = np.tile([-np.inf, np.inf], (coefficients[0].ndim, 1))
+        else:
+            limits = real_array("limits", arrays["limits"])
+        model = cls(coefficients, starts, frame, report, components, limits)
+        if {(band.support_dimension, 2) for band in model._bands} != {limits.shape}:
+            raise ValueError("its parts differ in dimension")
+        if not (limits[:, 0] < limits[:, 1]).all():
+            raise ValueError("its support is empty")
         return model
 
     def record(self) -> dict[str, Any]:
@@ -140,16 +185,16 @@ class Model(Tabulated):
 
     @cached_property
     def _bands(self) -> list[Density]:
-        splines = [SplineDensity(values, DEGREE) for values in self.coefficients]
-        return [
-            spline if spline.d == self.d else spline.on_subspace(np.eye(self.d, spline.d))
-            for spline in splines
+        laws = [law_of(values, self.components) for values in self.coefficients] or [
+            law_of(None, self.components)
         ]
+        return [law if law.d == self.d else SubspaceDensity(law, np.eye(self.d, law.d)) for law in laws]
 
     def _on_cube(self, x: ArrayLike) -> np.ndarray:
         with np.errstate(invalid="ignore", over="ignore"):
             z = self.frame.to_cube(points_or_line(x, self.d))
-        return np.where(np.abs(z) <= 1 + 1e-12, np.clip(z, -1, 1), z)  # rounding must not push an end outside
+        rounding = _ON_A_FACE + 4 * np.spacing(np.abs(self.frame.centre)) / self.frame.half_width
+        return np.where(np.abs(z) <= 1 + rounding, np.clip(z, -1, 1), z)
 
     def _diffused(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> tuple[np.ndarray, np.ndarray]:
         integral = as_schedule(schedule).integral(time_array(t, len(z)))
@@ -161,62 +206,19 @@ class Model(Tabulated):
         for band in np.unique(bands):
             rows = np.broadcast_to(bands == band, len(z))
             log_p[rows], score[rows] = self._bands[band].diffuse(z[rows], integral[bands == band])
+        if (integral == 0).any():  # a normal law is left uncut if it has next to no mass past an end
+            outside = (np.isfinite(self.limits) & (z[:, :, None] * [-1, 1] > 1)).any(axis=(1, 2)) & (
+                integral == 0
+            )
+            log_p[outside], score[outside] = -np.inf, 0
         return log_p, score
 
 
-def fit(
-    data: ArrayLike,
-    support: Sequence | None = None,
-    *,
-    N: int | None = None,
-    bands: bool = False,
-    subspace: int | None = None,
-    names: Sequence[str] | None = None,
-) -> Model:
-    """Minimise the score matching loss over spline coefficients, for data (n,) or (n, d) with d up to 3.
-
-    Parameters
-    ----------
-    support
-        (lo, hi) for each column. By default it reaches a little past the data.
-    N
-        The most coefficients, on uniform knots. By default the data chooses the knots.
-    bands
-        Whether later times get fits of their own, with fewer coefficients (Section 5.2).
-    subspace
-        The dimension of an affine subspace that holds the data (Section 6).
-
-    Examples
-    --------
-    >>> model = fit(np.random.default_rng(0).uniform(10, 14, 100_000), support=[(10, 14)])
-    >>> model.pdf([11, 13, 15]).round(2), model.report["converged"]
-    (array([0.25, 0.25, 0.  ]), True)
-    """
-    x = points_or_line(data)
-    names = [
-        str(name)
-        for name in (
-            getattr(data, "columns", [f"column {a + 1}" for a in range(x.shape[1])])
-            if names is None
-            else names
-        )
-    ]
-    if len(names) != x.shape[1]:
-        raise ValueError(f"give one name for each of the {x.shape[1]} columns, not {names}")
-    counts, frame, rounding, notes = binned(x, names, support, subspace)
-    fits, taus = [knots.select(counts, N, rounding)], [0.0]
-    tau = max(1 / fits[0].parameters ** (1 / counts.ndim), 2 / len(counts))  # half the mean cell
-    while bands and tau < _LAST_BAND:
-        fits.append(knots.for_band(counts, tau * len(counts) / 2))
-        taus.append(tau)
-        tau *= math.sqrt(2)
-    report = {
-        "columns": names,
-        "rows": len(x),
-        "bins": len(counts),
-        "parameters": fits[0].parameters,
-        "bands": len(fits),
-    }
-    report |= {"fits": sum(f.fits for f in fits), "most_newton_steps": max(f.most_steps for f in fits)}
-    report |= {"converged": all(f.converged for f in fits), "notes": notes, "version": __version__}
-    return Model([f.coefficients for f in fits], np.log1p(np.square(taus)) / 2, frame, report)
+def law_of(coefficients: np.ndarray | None, components: Components | None) -> Density:
+    """A spline, normal laws, or a spline that has such laws as its tails."""
+    if coefficients is None:
+        if components is None:
+            raise ValueError("it has neither a spline nor normal laws")
+        return CutMixture(components)
+    spline = SplineDensity(coefficients, DEGREE)
+    return spline if components is None else TailedSpline(spline, components)

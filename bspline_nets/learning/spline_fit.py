@@ -15,6 +15,7 @@ from ..diffusion.spline import bernstein_pieces
 
 DEGREE = 3
 _PRIOR = 0.05  # a pseudo-count for each coefficient, which keeps the density positive
+_UNSUPPORTED = 1e-3  # the share of it that a coefficient keeps if no row lies under its B-spline
 _TOLERANCE = 1e-4  # in log-likelihood
 _MOST_STEPS = 80
 
@@ -131,7 +132,9 @@ def maximise(bases: Sequence[Basis], counts: np.ndarray) -> Fit:
         # Each coefficient is kept from the bound by itself, so that one near zero does not hold back the rest.
         dual = np.maximum((target - dual * change) / c, dual / 20)
         c = np.maximum(c + change, c / 5)
-    total = expected.sum()
+    # A coefficient that no row supports holds only its pseudo-count, which would smear the gaps between clusters.
+    c[along_axes(transposed, counts).ravel() == 0] *= _UNSUPPORTED
+    total = c @ mass
     coefficients = c.reshape(shape) / total
     return Fit(
         coefficients,

@@ -6,6 +6,7 @@ The rest of the package is checked against these values, so they share no code o
 from .densities import diffused_density
 from .estimate import Estimate
 from .integrals import diffused_bspline, diffused_power, gaussian_moment
+from .normals import diffused_normal
 from .piecewise import Landmarks, function_block, spline_block
 from .scales import mean_scale, noise_scale
 
@@ -14,6 +15,7 @@ __all__ = [
     "Landmarks",
     "diffused_bspline",
     "diffused_density",
+    "diffused_normal",
     "diffused_power",
     "function_block",
     "gaussian_moment",

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..diffusion.density import SplineDensity
 from ..diffusion.targets import Target
-from ..learning.model import fit
+from ..learning.fitting import fit
 from .score_errors import integrated_score_error
 
 _DRAWS = 2**17  # TV is the mean of (1 - fit / truth)_+ over exact draws, which no peak is too narrow for

@@ -14,7 +14,8 @@ from ..diffusion.times import ScheduleLike, log_time_rule
 from ..reference import Estimate
 from ..scores import Score, ScoreLike
 from .claim import MOST_WORK
-from .truth import Truth
+from .fitted_truth import truth_of
+from .truth import Diffused
 
 _USUAL_POINTS = 4096
 _FEWEST_POINTS = 32
@@ -66,7 +67,7 @@ def score_error(
     array([0.1])
     """
     given, times = Score.of(score, schedule), real_array("t", t)
-    rows = measure(given, [Truth(density, given.schedule, target)], times.ravel().tolist(), points, seed)
+    rows = measure(given, [truth_of(density, given.schedule, target)], times.ravel().tolist(), points, seed)
     found = np.array([(row.network, row.uncertainty) for row in rows]).reshape(*times.shape, 2)
     return Estimate(found[..., 0][()], found[..., 1][()])
 
@@ -100,7 +101,7 @@ def check_times(score: Score, per_decade: float = 2) -> list[float]:
 
 def measure(
     score: Score,
-    truths: Sequence[Truth],
+    truths: Sequence[Diffused],
     times: Sequence[float],
     points: int | None = None,
     seed: int = 0,
@@ -120,7 +121,7 @@ def measure(
     return [_at_time(score, truths, t, n, seed) for t in progress(times)]
 
 
-def _at_time(score: Score, truths: Sequence[Truth], t: float, n: int, seed: int) -> Errors:
+def _at_time(score: Score, truths: Sequence[Diffused], t: float, n: int, seed: int) -> Errors:
     sigma, (x, volumes) = truths[0].scales(t)[1], truths[-1].nodes(t, n, seed)
     found, (own, *other) = score(x, t), [truth.at(x, t) for truth in truths]
 

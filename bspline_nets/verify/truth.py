@@ -1,5 +1,6 @@
 """A diffused density as the quadrature sees it, and nodes for integrals against it."""
 
+from abc import ABC, abstractmethod
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -34,15 +35,44 @@ def _function_block(survey: Survey) -> tuple[Block, float]:
     return reference.function_block(lambda x: survey.target(x) / survey.mass, survey.target.d, landmarks)
 
 
-class Truth:
-    """The density itself, or with ``target`` the function that it was made from."""
+class Diffused(ABC):
+    """What all quadratures of a diffused density share. ``A`` spans its subspace, or all of space."""
 
-    def __init__(self, density: Density, schedule: Schedule, target: bool = False) -> None:
-        spline = spline_of(density)
-        self.spline, self.unresolved = spline, 0.0
-        self.A = density.A if isinstance(density, SubspaceDensity) else np.eye(spline.d)
+    def __init__(self, density: Density, schedule: Schedule) -> None:
+        self.A = density.A if isinstance(density, SubspaceDensity) else np.eye(density.d)
         self._beta = to_numpy(schedule.expression, ["t"])
         self._scales: dict[float, tuple[float, float]] = {}
+
+    @abstractmethod
+    def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
+        """p_t and sigma times its gradient, (n, 1 + d), in the subspace's coordinates."""
+
+    @abstractmethod
+    def nodes(self, t: float, n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points, and volumes that times `Values.p` integrate against p_t. Each half is a rule too."""
+
+    def scales(self, t: float) -> tuple[float, float]:
+        """m_t and sigma_t."""
+        if t not in self._scales:
+            m, sigma = (f(self._beta, [t]).value[0] for f in (reference.mean_scale, reference.noise_scale))
+            self._scales[t] = float(m), float(sigma)
+        return self._scales[t]
+
+    def at(self, x: np.ndarray, t: float) -> Values:
+        along, sigma = x @ self.A, self.scales(t)[1]
+        value, error = self.integrals(along, t)
+        p = np.maximum(value[:, :1], 0)
+        score = np.divide(value[:, 1:], sigma * p, out=np.zeros_like(along), where=p > 1e-300) @ self.A.T
+        return Values(p[:, 0], score - (x - along @ self.A.T) / sigma**2, float(error.max(initial=0)))
+
+
+class Truth(Diffused):
+    """The spline itself, or with ``target`` the function that it was made from."""
+
+    def __init__(self, density: Density, schedule: Schedule, target: bool = False) -> None:
+        super().__init__(density, schedule)
+        spline = spline_of(density)
+        self.spline, self.unresolved = spline, 0.0
         if not target:
             self._blocks = [
                 reference.spline_block(spline.degree, *box, *terms) for box, *terms in spline.patches
@@ -54,22 +84,11 @@ class Truth:
             self._blocks = [block]
         self._survey = spline.survey if target else None
 
-    def scales(self, t: float) -> tuple[float, float]:
-        """m_t and sigma_t."""
-        if t not in self._scales:
-            m, sigma = (f(self._beta, [t]).value[0] for f in (reference.mean_scale, reference.noise_scale))
-            self._scales[t] = float(m), float(sigma)
-        return self._scales[t]
-
-    def at(self, x: np.ndarray, t: float) -> Values:
-        along, sigma = x @ self.A, self.scales(t)[1]
-        value, error = reference.diffused_density(self._blocks, along, t, self._beta)
-        p = np.maximum(value[:, :1], 0)
-        score = np.divide(value[:, 1:], sigma * p, out=np.zeros_like(along), where=p > 1e-300) @ self.A.T
-        return Values(p[:, 0], score - (x - along @ self.A.T) / sigma**2, float(error.max(initial=0)))
+    def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
+        return reference.diffused_density(self._blocks, along, t, self._beta)
 
     def nodes(self, t: float, n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Scrambled Sobol points, and volumes that times `Values.p` integrate against p_t. Each half is a rule too.
+        """Scrambled Sobol points.
 
         Along each axis they follow a mixture of p_t, the whole range, the tails past the faces, and the knots.
         For a function they also follow its own mass and features, which the spline may lack.

@@ -1,0 +1,43 @@
+"""A spline on the cube, with a little of its mass moved to normal tails."""
+
+import math
+
+import numpy as np
+
+from .cut_mixture import Components, CutMixture
+from .density import Density, SplineDensity
+
+
+class TailedSpline(Density):
+    """``(1 - share) spline + share tails``, where ``share`` is the sum of the tails' weights."""
+
+    def __init__(self, spline: SplineDensity, tails: Components) -> None:
+        self.spline = spline
+        self.tails = CutMixture(tails)
+        self.share = float(self.tails.components.weights.sum())
+        self.d = spline.d
+        if self.tails.d != self.d or not self.share < 1:
+            raise ValueError("its tails do not suit its spline")
+
+    @property
+    def finest_scale(self) -> float:
+        return self.spline.finest_scale
+
+    def __repr__(self) -> str:
+        return f"<TailedSpline: {self.spline!r}, and {self.share:.2g} of the mass in tails>"
+
+    def diffuse(self, x: np.ndarray, integral: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_body, body_score = self.spline.diffuse(x, integral)
+        log_tails, tail_score = self.tails.diffuse(x, integral)
+        log_body += math.log1p(-self.share)
+        log_tails += math.log(self.share)
+        with np.errstate(invalid="ignore"):
+            log_p = np.logaddexp(log_body, log_tails)
+            in_tails = np.where(np.isneginf(log_p), 0, np.exp(log_tails - log_p))[:, None]
+            return log_p, (1 - in_tails) * body_score + in_tails * tail_score
+
+    def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        draws = self.spline.sample(n, rng=rng)
+        in_tails = rng.random(n) < self.share
+        draws[in_tails] = self.tails.sample(int(in_tails.sum()), rng=rng)
+        return draws
