@@ -45,6 +45,7 @@ def fit(command, tmp_path):
         ("Survey,\n\n" + CLEAN, ["--skip-rows", 2], ""),
         (CLEAN + ",\n\n", [], "2 blank rows"),
         (CLEAN + "NA,3\n4,\n", ["--drop-missing"], "dropped 2 rows"),
+        ("NA,NA\n" + ROWS, ["--drop-missing"], "dropped 1 row"),
         ("0,1\n" + ROWS, ["--header"], ""),
         (
             "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.split())),

@@ -34,6 +34,17 @@ _MISSING_ROWS = 4.0
 _MISSING_SHARE = 0.002
 
 
+class Effort(NamedTuple):
+    """For the report: the method, its effective number of parameters, and how its solver did."""
+
+    method: str
+    parameters: float
+    fits: int
+    bins: int = 0
+    most_newton_steps: int = 0
+    converged: bool = True
+
+
 class Candidate(NamedTuple):
     """A spline with normal tails, or normal laws alone.
 
@@ -43,22 +54,11 @@ class Candidate(NamedTuple):
         Of the spline, or None.
     components
         The normal laws, or None. The spline has the weight that they leave.
-    effort
-        For the report: the method, its parameters, and how its solver did.
     """
 
     coefficients: np.ndarray | None
     components: Components | None
-    effort: "Effort"
-
-
-class Effort(NamedTuple):
-    method: str
-    parameters: float
-    fits: int
-    bins: int = 0
-    most_newton_steps: int = 0
-    converged: bool = True
+    effort: Effort
 
 
 def with_uniform_knots(rows: Rows, N: int) -> Candidate:
@@ -84,17 +84,17 @@ def candidates(rows: Rows, prefer_spline: bool) -> Iterator[Candidate]:
     if rows.d > 1 and (rows.count < _MANY_ROWS or bins.is_unusually_fine):
         # The mixture is the quicker, and tells the spline when to give up.
         mixture = next(mixtures)
-        to_beat = np.average(mixture.log_densities, weights=mixture.weights) + rows.d * math.log(
-            2 / len(bins.counts)
-        )
-        spline = knots.select(bins.counts, bins.rounding, to_beat)
+        log_density = np.average(mixture.log_densities, weights=mixture.weights)
+        log_bin_volume = rows.d * math.log(2 / len(bins.counts))
+        spline = knots.select(bins.counts, bins.rounding, to_beat=log_density + log_bin_volume)
     else:
         spline = knots.select(bins.counts, bins.rounding)
         if (bins.stretch and bins.stretch.is_long) or (rows.d > 1 and not spline.complete):
             mixture = next(mixtures)
 
     lead, standard_error = (math.inf, 0.0) if mixture is None else _spline_lead(rows, bins, spline, mixture)
-    if mixture is None or lead > -_CLEAR_LEAD * standard_error * prefer_spline:
+    allowance = _CLEAR_LEAD * standard_error if prefer_spline else 0
+    if mixture is None or lead > -allowance:
         yield _from_spline(rows, bins, spline)
         yield _from_mixture(rows, mixture or next(mixtures))
     else:

@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from .seeds import generator
 
@@ -25,7 +25,7 @@ _HEAP_RATIO = 5
 _DILUTION = 4
 # Nor does it reach past this share of the column's spread, which would change the column's shape.
 _WIDEST_REACH = 0.5
-_NEARBY_GAPS = 8
+_NEARBY_GAPS = 4  # on either side of a value
 _LAYER_RATIO = math.sqrt(2)
 _CHANCE_TIES = 0.005  # as a share of the rows
 # An odd power keeps a correlation matrix valid. This one leaves little of any correlation below 0.9.
@@ -151,7 +151,8 @@ def _layers(ties: Ties) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         ups.append(np.maximum(ups[-1], reach))
 
     # Two equal values may be chance. They show only the finest step nearby, however far their neighbours are.
-    finest = ndimage.minimum_filter1d(half_gaps, _NEARBY_GAPS)[np.minimum(tied, len(half_gaps) - 1)]
+    nearby = np.clip(tied[:, None] + np.arange(-_NEARBY_GAPS, _NEARBY_GAPS), 0, len(half_gaps) - 1)
+    finest = half_gaps[nearby].min(axis=1)
     down, up = (np.where(counts == 2, finest, reaches[1:]) for reaches in (downs, ups))
     return tops, down, up
 

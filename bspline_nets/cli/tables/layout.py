@@ -146,7 +146,7 @@ def _as_names(row: list[str], data: list[list[str]], shape: _Shape) -> list[str]
         elif _is_row_name(data, lone_name=len(names) == 1):  # R names every column but that one
             names.insert(0, "")
     named = [names[column] for column in shape.numeric] if len(names) == shape.width else []
-    return names if named and named[-1] else None
+    return names if named and not is_missing(named[-1]) else None
 
 
 def _is_row_name(data: list[list[str]], lone_name: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -46,16 +47,23 @@ def parse(cells: Sequence[str], mark: str) -> np.ndarray | int:
 
     Thousands may be separated only in a column that leaves no doubt of it, as 1,234.5 does.
     """
-    texts = [cell.strip().translate(_TO_PYTHON[mark]) for cell in cells]
+    if mark == ".":
+        with suppress(ValueError):  # most files need no more than this, which is far faster
+            return _floats(cells)
+    texts = [_as_python(cell, mark) for cell in cells]
     texts = [*map(_MISSING.get, texts, texts)]
     try:
-        return np.fromiter(map(float, texts), float, len(texts))
+        return _floats(texts)
     except ValueError:
         others = [i for i, text in enumerate(texts) if not _is_float(text)]
     unreadable = [i for i in others if not _GROUPED.fullmatch(texts[i])]
     if unreadable or all(_EITHER_WAY.fullmatch(texts[i]) for i in others):
         return (unreadable or others)[0]
-    return np.array([float(text.translate(_UNGROUP)) for text in texts])
+    return _floats([text.translate(_UNGROUP) for text in texts])
+
+
+def _floats(texts: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(float, texts), float, len(texts))
 
 
 def _as_python(cell: str, mark: str) -> str:
