@@ -19,6 +19,7 @@ nav:
   - Using scores:
       - sampling.md
       - learning.md
+      - fitting.md
       - export.md
   - Checking:
       - verifying.md

@@ -165,6 +165,14 @@ def test_weights_tilt_the_law(rng, d, n):
     np.testing.assert_allclose([draws.mean(axis=0), draws.std(axis=0)], 1, atol=0.07)
 
 
+def test_a_histogram_is_fitted_as_its_observations(rng):
+    law = stats.gamma(6, scale=5)
+    values, counts = np.unique(law.rvs(20_000, rng).round(), return_counts=True)
+    model = bn.fit(values, weights=counts / 7)
+    assert model.pdf([30]) == bn.fit(np.repeat(values, counts)).pdf([30])
+    assert total_variation(model, law) < 0.02
+
+
 def test_only_the_ratios_of_weights_matter(rng):
     data, x = rng.normal(size=300), [-1, 0.5]
     weights = rng.random(300)

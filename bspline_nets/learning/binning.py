@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from .knots import graded
 from .rows import Rows
@@ -17,6 +18,7 @@ _ROWS_FOR_MORE_BINS = 100_000
 _BINS_IN_A_PEAK = 24, 6, 3
 _FEWEST_STRETCHED_BINS = 2**11
 _ROUNDING_FADES = 0.3  # the width that is lost for each unit of distance from a heap
+_SPARSE = 0.1  # a normal law fills 0.17 of its square
 _ROWS_FOR_QUARTILES = 4096
 
 
@@ -40,8 +42,10 @@ class Histogram(NamedTuple):
     resolves: bool
 
     @property
-    def is_unusually_fine(self) -> bool:
-        return len(self.counts) > _USUAL_BINS[self.counts.ndim - 1]
+    def is_sparse(self) -> bool:
+        """Whether the rows keep to a small part of the cube, as measured by their entropy."""
+        entropy = special.entr(self.counts / self.counts.sum()).sum()
+        return math.exp(entropy) < _SPARSE * self.counts.size
 
     def log_densities(self, masses: np.ndarray, points: np.ndarray) -> np.ndarray:
         """At the points (n, d), of the law that spreads these masses evenly in the bins."""

@@ -21,7 +21,7 @@ from .rows import Rows
 from .stretching import as_normals
 from .tails import far_tail, near_tail, remote_tails
 
-# From this many rows on, a spline that needs no more knots is not challenged.
+# From this many rows on, a spline is not challenged if it needs no more knots and the rows fill much of the cube.
 _MANY_ROWS = 50_000
 _ROWS_FOR_THE_FAR_TAIL = 10_000
 # What each of a spline's parameters gains on its own rows over unseen ones, in nats. It is 1 in the limit of AIC.
@@ -81,7 +81,7 @@ def candidates(rows: Rows, prefer_spline: bool) -> Iterator[Candidate]:
         return
 
     mixture = None
-    if rows.d > 1 and (rows.count < _MANY_ROWS or bins.is_unusually_fine):
+    if rows.d > 1 and (rows.count < _MANY_ROWS or bins.is_sparse):
         # The mixture is the quicker, and tells the spline when to give up.
         mixture = next(mixtures)
         log_density = np.average(mixture.log_densities, weights=mixture.weights)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import integer, real_array, shares
+from ..arguments import integer, real_array
 from ..diffusion.frame import Frame
 from .rounding import Ties, places_in_cells, require_density, spread_ties
 from .seeds import generator
+from .weights import scaled_to_count, weighted_rows
 
 MOST_AXES = 3
 FEWEST_ROWS = 10
@@ -82,7 +83,7 @@ class Rows:
         # A row is taken in proportion to its weight, so that no heavy one is missed.
         chances = np.minimum(1, most * self.weights / self.count)
         taken = rng.random(n) < chances
-        return self.points[taken], _scaled_to_count(self.weights[taken] / chances[taken])
+        return self.points[taken], scaled_to_count(self.weights[taken] / chances[taken])
 
     def quantiles(self, axis: int, most: int) -> np.ndarray:
         """Sorted values of one column that cut it into parts of equal weight, each of at least a row."""
@@ -108,7 +109,8 @@ def rows_on_cube(
     limits = _limits(support, d, columns)
     if d == columns:
         _require_inside(x, limits, names)
-    x, row_weights = _weighted(x, weights)
+    x, row_weights = weighted_rows(x, weights)
+    _require_worth(len(x) if row_weights is None else row_weights.sum())
 
     rotation = np.eye(columns)
     centre = np.zeros(columns)
@@ -183,23 +185,12 @@ def _require_inside(x: np.ndarray, limits: np.ndarray, names: Sequence[str]) -> 
             )
 
 
-def _weighted(x: np.ndarray, weights: ArrayLike | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """The rows that have weight, and their weights unless these are equal."""
-    if weights is None:
-        return x, None
-    parts = shares(weights, len(x))
-    held = parts > 0
-    scaled = _scaled_to_count(parts[held])
-    if round(scaled.sum(), 6) < FEWEST_ROWS:
+def _require_worth(worth: float) -> None:
+    if round(worth, 6) < FEWEST_ROWS:
         raise ValueError(
-            f"the weights leave the worth of {scaled.sum():.3g} rows, but a fit needs {FEWEST_ROWS}; "
+            f"the weights leave the worth of {worth:.3g} rows, but a fit needs {FEWEST_ROWS}; "
             "give more rows, or repeat the rows if the weights count observations"
         )
-    return x[held], scaled if np.ptp(scaled) else None
-
-
-def _scaled_to_count(weights: np.ndarray) -> np.ndarray:
-    return weights * (weights.sum() / (weights @ weights))
 
 
 def _principal_axes(x: np.ndarray, d: int) -> np.ndarray:

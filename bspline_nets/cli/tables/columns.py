@@ -17,7 +17,7 @@ from .cells import Overrides, read_cells
 from .layout import Layout, find_table, sample_of
 
 # The memory that reading takes, in sizes of the file.
-_ARRAY_COPIES, _TEXT_COPIES = 3, 40
+_ARRAY_COPIES, _TEXT_COPIES = 3, 30
 _COUNTER_NAME = re.compile(r"#|id|index|no\.?|nr\.?|row ?(names?|number)?|unnamed: 0", re.IGNORECASE)
 _TWO_MARKS = (
     "has a mark that may stand before decimals or between thousands; "
