@@ -70,8 +70,8 @@ class Truth(Diffused):
     """The spline itself, or with ``target`` the function that it was made from."""
 
     def __init__(self, density: Density, schedule: Schedule, target: bool = False) -> None:
-        super().__init__(density, schedule)
         spline = spline_of(density)
+        super().__init__(density, schedule)
         self.spline, self.unresolved = spline, 0.0
         if not target:
             self._blocks = [
