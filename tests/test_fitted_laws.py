@@ -53,6 +53,12 @@ def test_the_network_of_cut_laws_keeps_its_bound(d, seed):
     assert bn.score_error(net, law, np.geomspace(1e-11, 10, 9), points=256).value.max() <= 1e-2
 
 
+def test_a_wide_tail_costs_narrow_laws_no_digits():
+    law = bn.fit(np.random.default_rng(0).normal(size=200) + 1e7 * (np.arange(200) % 2)).density
+    net = bn.compact.score(law, 1e-5, 5e-15, 1e-13)
+    assert bn.score_error(net, law, 5e-15, points=256).value <= 1e-5
+
+
 def skewed_pair(rng):
     return np.exp(rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 300))
 

@@ -75,13 +75,10 @@ def normal_parts(mixture: CutMixture, share: float, x: Expression, clock: Clock,
     # A diffused deviation lies between the law's own and 1. Tight ranges keep the products small.
     sharpness = sharpness.within(0, (1 + MARGIN) / np.minimum(deviations, 1)).hold()
 
-    farthest = np.abs(laws.centres).max() + reach * max(1, deviations.max())
-    x = clamp(x, -farthest, farthest)
     fall = _fall(clock, eps / max(1, np.abs(laws.centres).max()))
     along = (x[:, None] * laws.axes).sum(1)
-    offsets = clamp(
-        along - laws.centres + fall * laws.centres, *_both_signs(reach * np.maximum(laws.deviations, 1))
-    )
+    farthest = reach * np.maximum(laws.deviations, 1)
+    offsets = clamp(along - laws.centres + fall * laws.centres, -farthest, farthest)
     w = clamp(multiply(offsets, sharpness[own], eps), -reach, reach)
     logs = log_heights + (log_rho[own] - square(w, eps) / 2).sum()
     pulls = -multiply(w, rhos[own], eps)
@@ -92,7 +89,7 @@ def normal_parts(mixture: CutMixture, share: float, x: Expression, clock: Clock,
         at = cuts.law, cuts.axis
         inward = (along[at] - cuts.end + fall * cuts.end) * cuts.sign
         log_inside, slopes = _cut_factors(cuts, inward, rhos[own[at]], kappas[own[at]], clock, reach)
-        logs = logs + log_inside.collect(cuts.law[: len(log_inside)], count)
+        logs = logs + log_inside.collect(cuts.law[: cuts.intervals], count)
         pulls = pulls + slopes.collect(cuts.law * d + cuts.axis, count * d).reshape(count, d)
     return Parts(logs, (clamp(pulls, -K, K)[:, None, :] * laws.axes).sum())
 
@@ -111,9 +108,7 @@ def averaged(parts: Parts, eps: float, K: float) -> Expression:
     weights = _exp((logs - top.hold()).within(-math.inf, 0), eps, small).hold()
     pulls = parts.pulls.hold()
     by_axis = pulls[np.arange(count), np.arange(pulls.shape[1])[:, None]]
-    total = (
-        weights.sum().within(1 - 2 * eps, count + 1) if count > 1 else weights[0].within(0.5, 2, replace=True)
-    )
+    total = weights.sum().within(1 - 2 * eps, count + 1, replace=True)  # the largest weight is 1
     return divide(dot(weights, by_axis, eps), total, eps, K)
 
 
@@ -211,7 +206,3 @@ def _fall(clock: Clock, eps: float) -> Expression:
         return -np.expm1(-np.logaddexp(0, 2 * log_tau) / 2)
 
     return smooth_known(fall, clock.log_tau, lambda log_tau: eps / np.hypot(1, np.exp(-log_tau))).hold()
-
-
-def _both_signs(limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return -limit, limit

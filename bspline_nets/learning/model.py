@@ -17,7 +17,7 @@ from ..arguments import point_array, points_or_line, real, real_array, time_arra
 from ..diffusion.cut_mixture import Components, CutMixture
 from ..diffusion.density import Density, SplineDensity, SubspaceDensity
 from ..diffusion.frame import Frame
-from ..diffusion.schedule import as_schedule
+from ..diffusion.schedule import Schedule, as_schedule
 from ..diffusion.tailed_spline import TailedSpline
 from ..diffusion.times import ScheduleLike, level_at, schedule_until
 from ..printing import Tabulated, facts_table
@@ -116,12 +116,7 @@ class Model(Tabulated):
         from .score_network import banded_network  # a fit alone need not load the constructions
 
         if t_min is None:
-            noise = max(
-                _NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / real("eps", eps, 0)
-            )
-            t_min = min(
-                _LATEST_T_MIN, schedule_until(schedule, t_max).time_at(float(level_at(math.log(noise))))
-            )
+            t_min = self._first_time(real("eps", eps, 0), schedule_until(schedule, t_max))
         given = ScoreBound(self.density, eps, t_min, t_max, schedule)
         return banded_network(given, self._bands, self.starts, self.frame)
 
@@ -185,10 +180,13 @@ class Model(Tabulated):
 
     @cached_property
     def _bands(self) -> list[Density]:
-        laws = [law_of(values, self.components) for values in self.coefficients] or [
-            law_of(None, self.components)
-        ]
+        splines = self.coefficients if self.coefficients else (None,)
+        laws = [law_of(values, self.components) for values in splines]
         return [law if law.d == self.d else SubspaceDensity(law, np.eye(self.d, law.d)) for law in laws]
+
+    def _first_time(self, eps: float, schedule: Schedule) -> float:
+        noise = max(_NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / eps)
+        return min(_LATEST_T_MIN, schedule.time_at(float(level_at(math.log(noise)))))
 
     def _on_cube(self, x: ArrayLike) -> np.ndarray:
         with np.errstate(invalid="ignore", over="ignore"):
@@ -198,18 +196,14 @@ class Model(Tabulated):
 
     def _diffused(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> tuple[np.ndarray, np.ndarray]:
         integral = as_schedule(schedule).integral(time_array(t, len(z)))
-        bands, log_p, score = (
-            np.searchsorted(self.starts, integral, "right") - 1,
-            np.empty(len(z)),
-            np.empty_like(z),
-        )
+        bands = np.searchsorted(self.starts, integral, "right") - 1
+        log_p, score = np.empty(len(z)), np.empty_like(z)
         for band in np.unique(bands):
             rows = np.broadcast_to(bands == band, len(z))
             log_p[rows], score[rows] = self._bands[band].diffuse(z[rows], integral[bands == band])
         if (integral == 0).any():  # a normal law is left uncut if it has next to no mass past an end
-            outside = (np.isfinite(self.limits) & (z[:, :, None] * [-1, 1] > 1)).any(axis=(1, 2)) & (
-                integral == 0
-            )
+            past_an_end = np.isfinite(self.limits) & (z[:, :, None] * [-1, 1] > 1)
+            outside = past_an_end.any(axis=(1, 2)) & (integral == 0)
             log_p[outside], score[outside] = -np.inf, 0
         return log_p, score
 
