@@ -267,7 +267,7 @@ class ScoreBound(Statement):
     ) -> None:
         self.base = base_of(density)
         if not isinstance(self.base, CutMixture | TailedSpline):
-            spline_of(density)
+            spline_of(density)  # refuses any other density
         self.d, self.eps = density.d, _accuracy(eps, 1)
         self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
 
@@ -276,6 +276,13 @@ class ScoreBound(Statement):
         """For the constructions that take no other density."""
         return spline_of(self.base)
 
+    @property
+    def spline_part(self) -> SplineDensity | None:
+        """The density's spline without any tails, or None if it has only normal laws."""
+        if isinstance(self.base, CutMixture):
+            return None
+        return self.base.spline if isinstance(self.base, TailedSpline) else self.spline
+
     def domain(self) -> Domain:
         return (*((-4.0, 4.0),) * self.d, (self.t_min, self.t_max))  # where p_t has nearly all of its mass
 
@@ -283,8 +290,7 @@ class ScoreBound(Statement):
         self, name: str, graph: Node, float64_radius: float = 0, **options: Any
     ) -> ScoreNetwork:
         described = {"d": self.d}
-        spline = self.base.spline if isinstance(self.base, TailedSpline) else self.base
-        if isinstance(spline, SplineDensity):
+        if (spline := self.spline_part) is not None:
             described |= {"N": spline.N, "degree": spline.degree}
         if self.schedule.t_max < math.inf:
             options["beta_until"] = self.schedule.t_max

@@ -83,11 +83,12 @@ def plan(given: ScoreBound) -> Layout | None:
     """
     each = given.eps / math.sqrt(given.d)
     _, lo, hi = log_tau_range(given.schedule, given.t_min, given.t_max, _relative(each))
-    if isinstance(given.base, CutMixture):
+    spline = given.spline_part
+    if spline is None:
+        assert isinstance(given.base, CutMixture)
         _refuse_too_fine(given.eps, math.inf, each * math.exp(lo))
         require_affordable(given.base)
         return None
-    spline = given.base.spline if isinstance(given.base, TailedSpline) else given.spline
     tallest = max(patch.coefficients.max() for patch in spline.patches)
     unit = _floor(given) / tallest
     _refuse_too_fine(given.eps, unit, each * math.exp(lo))

@@ -1,7 +1,7 @@
 """Cut normal laws off at the ends of a support.
 
 A cut normal law has a diffusion in closed form only if each cut coordinate is independent of the others. So a
-correlated law is first written as a row of narrower ones, strung along its correlation, in which that holds.
+correlated law is first written as a chain of narrower ones, strung along its correlation, in which that holds.
 """
 
 import math
@@ -14,21 +14,22 @@ from .mixture_steps import feature_sums, features_of
 from .normals import Normals, outer
 from .rows import Rows
 
-# A law that puts less mass than this past a stated end is left whole. Past another end it may put this share of a row.
+# A law that puts less mass than this past a stated end is left whole.
 _NO_LEAK = 1e-12
+# Past any other end it may put this share of a row.
 _LITTLE_LEAK = 0.01
-# A stronger correlation takes a long row, which only a stated end is worth.
+# A stronger correlation takes a long chain, which only a stated end is worth.
 _STRONGEST_OPTIONAL = 0.95
-# A row's laws are this many of their own deviations apart. Their sum then ripples by 2 exp(-2 pi^2 / 1.9^2), or 1%.
+# A chain's laws are this many of their own deviations apart. Their sum then ripples by 2 exp(-2 pi^2 / 1.9^2), or 1%.
 _SPACING = 1.9
-# A row reaches until the mass that it leaves out is this share of one row of the data.
+# A chain reaches until the mass that it leaves out is this share of one row of the data.
 _LEFT_OUT = 0.1
 _LEAST_REACH, _MOST_REACH = 2.0, 4.0
 # A correlation that is worth fewer nats than this, over all rows, is dropped.
 _HARMLESS = 0.05
-# A row that is too short blurs its law. Lengths that go as the cube root of the weights keep the total blur least.
-_LONGEST_ROW = 600
-_LEAST_ROW = 3
+# A chain that is too short blurs its law. Lengths that go as the cube root of the weights keep the total blur least.
+_LONGEST_CHAIN = 600
+_SHORTEST_CHAIN = 3
 
 # Reweighting keeps this share of the first weights, so that no law is lost where the rows happen to be sparse.
 _KEPT = 0.2
@@ -46,9 +47,9 @@ def leaks(normals: Normals, ends: np.ndarray) -> np.ndarray:
 
 def cut_off(normals: Normals, ends: np.ndarray, rows: Rows) -> Components:
     """The laws that were fitted to the rows, cut to the intervals ``ends`` (d, 2). Each keeps its weight."""
-    allowed = np.where(np.isfinite(rows.limits), _NO_LEAK, _LITTLE_LEAK / rows.count)
+    stated = np.isfinite(rows.limits)
     laws = (normals.take(slice(k, k + 1)) for k in range(len(normals.weights)))
-    return Components.joined(*(_cut_one(law, ends, allowed, rows.count) for law in laws))
+    return Components.joined(*(_cut_one(law, ends, stated, rows.count) for law in laws))
 
 
 def reweighted(laws: Components, rows: Rows) -> Components:
@@ -67,76 +68,77 @@ def reweighted(laws: Components, rows: Rows) -> Components:
     return laws._replace(weights=shares)
 
 
-def _cut_one(normal: Normals, ends: np.ndarray, allowed: np.ndarray, count: float) -> Components:
+def _cut_one(normal: Normals, ends: np.ndarray, stated: np.ndarray, count: float) -> Components:
+    """One law as a chain of cut ones. ``stated`` (d, 2) says which of the ends the user gave."""
     d = len(ends)
+    allowed = np.where(stated, _NO_LEAK, _LITTLE_LEAK / count)
     crossed = leaks(normal, ends)[0] > allowed
     is_thin = _unexplained(normal) < 1 - _STRONGEST_OPTIONAL**2
-    crossed &= ~is_thin[:, None] | (allowed == _NO_LEAK)
+    crossed &= stated | ~is_thin[:, None]
     cut_axes = np.flatnonzero(crossed.any(axis=1))
     whole_axes = np.flatnonzero(~crossed.any(axis=1))
-    row = normal
+    chain = normal
     for axis in cut_axes.tolist():
-        row = _decoupled(row, axis, count)
+        chain = _decoupled(chain, axis, count)
 
-    # The laws of a row share their covariance, in which only the uncut coordinates are still correlated.
-    covariance = row.covariances[0]
+    # The laws of a chain share their covariance, in which only the uncut coordinates are still correlated.
+    covariance = chain.covariances[0]
     axes = np.eye(d)
-    deviations = row.deviations[0].copy()
+    deviations = chain.deviations[0].copy()
     if len(whole_axes):
         block = np.ix_(whole_axes, whole_axes)
         # Singular values of a root keep the digits of a thin direction, which eigenvalues would lose.
         axes[block], deviations[whole_axes], _ = np.linalg.svd(np.linalg.cholesky(covariance[block]))
 
-    # A law of the row that lies past an end is mirrored there. To drop it would shift the other coordinates.
+    # A law of the chain that lies past an end is mirrored there. To drop it would shift the other coordinates.
     lower, upper = np.where(crossed, ends, [-np.inf, np.inf]).T
-    means = np.clip(2 * np.clip(row.means, lower, upper) - row.means, lower, upper)
-    row = row._replace(means=means).take(
-        row.weights >= min(row.weights.max(), _LEFT_OUT / count / len(means))
-    )
+    means = np.clip(2 * np.clip(chain.means, lower, upper) - chain.means, lower, upper)
+    matters = chain.weights >= min(chain.weights.max(), _LEFT_OUT / count / len(means))
+    chain = chain._replace(means=means).take(matters)
 
-    # Most laws of a row are far from the ends, and need no cut.
-    needs_cut = crossed & (leaks(row, ends) > allowed * row.weights[:, None, None])
+    # Most laws of a chain are far from the ends, and need no cut.
+    needs_cut = crossed & (leaks(chain, ends) > allowed * chain.weights[:, None, None])
     own_ends = np.where(needs_cut, ends, [-np.inf, np.inf])
-    size = len(row.weights)
+    size = len(chain.weights)
     return Components(
-        row.weights * (normal.weights[0] / row.weights.sum()),
+        chain.weights * (normal.weights[0] / chain.weights.sum()),
         np.tile(axes, (size, 1, 1)),
-        row.means @ axes,
+        chain.means @ axes,
         np.tile(deviations, (size, 1)),
         own_ends[..., 0],
         own_ends[..., 1],
     )
 
 
-def _unexplained(row: Normals) -> np.ndarray:
+def _unexplained(chain: Normals) -> np.ndarray:
     """The share (d,) of each coordinate's variance that the others do not explain."""
-    return 1 / np.linalg.inv(row.covariances[0] / outer(row.deviations[0])).diagonal()
+    return 1 / np.linalg.inv(chain.covariances[0] / outer(chain.deviations[0])).diagonal()
 
 
-def _decoupled(row: Normals, axis: int, count: float) -> Normals:
-    """Laws of one covariance, each replaced by a row of laws in which this coordinate is independent of the others.
+def _decoupled(chain: Normals, axis: int, count: float) -> Normals:
+    """Laws of one covariance, each replaced by a chain of laws in which this coordinate is independent of the others.
 
     The covariance is split as ``rest + v v^T``, where the vector v carries all of this coordinate's correlation.
     The law is then ``N(mean + s v, rest)`` averaged over a standard normal s, and a lattice stands for that average.
     """
-    covariance = row.covariances[0]
-    weight = row.weights.sum()
-    deviations = row.deviations[0]
-    unexplained = _unexplained(row)[axis]
+    covariance = chain.covariances[0]
+    weight = chain.weights.sum()
+    deviations = chain.deviations[0]
+    unexplained = _unexplained(chain)[axis]
     correlation = math.sqrt(max(0, 1 - unexplained))  # with the best mix of the other coordinates
     others = np.arange(len(covariance)) != axis
     uncoupled = others[:, None] == others
     if -count * weight * math.log(unexplained) / 2 < _HARMLESS or not correlation:
-        return row._replace(covariances=row.covariances * uncoupled)
+        return chain._replace(covariances=chain.covariances * uncoupled)
 
-    # This share of the coordinate's variance makes the row shortest.
+    # This share of the coordinate's variance makes the chain shortest.
     own_part = math.sqrt(correlation) * deviations[axis]
     v = np.where(others, covariance[axis] / own_part, own_part)
     rest = (covariance - outer(v)) * uncoupled
     step = _SPACING * math.sqrt(unexplained / (2 * correlation * (1 + correlation)))
     reach = np.clip(-special.ndtri(min(0.5, _LEFT_OUT / (count * weight))), _LEAST_REACH, _MOST_REACH)
     needed = max(2, math.ceil(2 * reach / step))
-    length = min(needed, max(_LEAST_ROW, int(_LONGEST_ROW * weight ** (1 / 3) / len(row.weights))))
+    length = min(needed, max(_SHORTEST_CHAIN, int(_LONGEST_CHAIN * weight ** (1 / 3) / len(chain.weights))))
 
     nodes = (np.arange(length) - (length - 1) / 2) * 2 * reach / length
     shares = np.exp(-(nodes**2) / 2)
@@ -144,5 +146,5 @@ def _decoupled(row: Normals, axis: int, count: float) -> Normals:
     nodes /= math.sqrt(shares @ nodes**2)  # so that the covariance is kept exactly
     if length < needed:  # wider laws close the gaps
         rest = rest + np.diag(((nodes[1] - nodes[0]) * v / _SPACING) ** 2)
-    means = (row.means[:, None] + nodes[:, None] * v).reshape(-1, len(v))
-    return Normals(np.outer(row.weights, shares).ravel(), means, np.tile(rest, (len(means), 1, 1)))
+    means = (chain.means[:, None] + nodes[:, None] * v).reshape(-1, len(v))
+    return Normals(np.outer(chain.weights, shares).ravel(), means, np.tile(rest, (len(means), 1, 1)))

@@ -1,8 +1,8 @@
 """Fit a mixture of normal laws that follows clusters and correlations at any scale.
 
 One mixture that is fitted to a few hundred rows is erratic, and an average of several is not. So a few members each
-leave out a fifth of the rows, and grow by splitting their components at random. The left-out rows say when to stop,
-and how much each size should count in the average.
+leave out a fifth of the rows, and grow by splitting their least normal components. The left-out rows say when to
+stop, and how much each size should count in the average.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _STEPS = 8  # of expectation maximisation, after each round of splits
 # The members grow while their last few sizes have gained this many nats on an unseen row.
 _PATIENCE = 3
 _LEAST_GAIN = 0.005
-_ABOUT_AS_WELL = 0.05
+_ABOUT_AS_WELL = 0.05  # nats by which a finer size may trail the best
 _FOLDS = 5
 
 # These three bound the time: all members together see about this many rows.

@@ -18,6 +18,7 @@ _LEAST_LOG = -60.0  # exp is slow where it underflows
 _LEAST_COUNT = 0.1  # added to each component's rows, so that none dies
 # A covariance is a difference of second moments, which leaves it this much of their size as noise.
 _CANCELLATION = 1e-13
+_DRAWS_IN_A_COMPONENT = 20  # random rows, so that nearly every component gets one to place its plane
 _RANDOM_PLANES = 3  # tried for each split, besides one across each axis
 
 
@@ -63,32 +64,47 @@ def split(
     A few random planes are tried through the rows of each component. The cuts that gain most are made.
     """
     count, held, d = members.means.shape
+    gains, sides = _best_cuts(members, features, weights, rng)
+
+    ranking = np.argsort(-gains, axis=1)
+    each_member = np.arange(count)[:, None]
+    to_cut = each_member, ranking[:, : size - held]
+    to_keep = each_member, ranking[:, size - held :]
+
+    # The two sides of a cut share their component's weight as they share its rows.
+    shares = sides[..., 0] / sides[..., 0].sum(axis=0)
+    halves = [
+        _estimate(sums, d)._replace(weights=share * members.weights).take(to_cut)
+        for sums, share in zip(sides, shares, strict=True)
+    ]
+    return Normals.joined(*halves, members.take(to_keep), axis=1)
+
+
+def _best_cuts(
+    members: Normals, features: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each component's best gain (members, K), and the features' sums on its two sides (2, members, K, features)."""
+    count, held, d = members.means.shape
+    components = count * held
+    coordinates = features[1 : 1 + d]
     owners = _owners(members, features)
-    whole = _sums(owners, weights, features, count * held).reshape(count, held, -1)
-    # Each part starts with one row that is typical of the whole, so that an empty part is still a law.
+    whole = _sums(owners, weights, features, components).reshape(count, held, -1)
+    # Each side starts with one row that is typical of the whole, so that an empty side is still a law.
     typical = np.where(whole[..., :1] > 0, whole, features.sum(axis=1))
     typical /= typical[..., :1]
 
     best_gains = np.full((count, held), -np.inf)
-    best_parts = np.empty((2, *whole.shape))
-    for normal in _plane_normals(members, rng):
-        heights = np.einsum("mna,an->mn", normal.reshape(-1, d)[owners], features[1 : 1 + d])
-        above = heights > _random_member(heights, owners, count * held, rng)[owners]
-        sides = _sums(2 * owners + above, weights, features, 2 * count * held).reshape(count, held, 2, -1)
-        parts = np.moveaxis(sides, 2, 0) + typical
-        gains = _gains(parts, d)
-        best_parts = np.where((gains > best_gains)[..., None], parts, best_parts)
+    best_sides = np.empty((2, *whole.shape))
+    for directions in _plane_normals(members, rng):
+        # How far each row lies along its own component's direction, and whether that is past the plane.
+        heights = np.einsum("mna,an->mn", directions.reshape(-1, d)[owners], coordinates)
+        is_above = heights > _plane_heights(heights, owners, components, rng)[owners]
+        sums = _sums(2 * owners + is_above, weights, features, 2 * components)
+        sides = np.moveaxis(sums.reshape(count, held, 2, -1), 2, 0) + typical
+        gains = _gains(sides, d)
+        best_sides = np.where((gains > best_gains)[..., None], sides, best_sides)
         best_gains = np.maximum(gains, best_gains)
-
-    order = np.argsort(-best_gains, axis=1)
-    each = np.arange(count)[:, None]
-    chosen = each, order[:, : size - held]
-    shares = best_parts[..., 0] / best_parts[..., 0].sum(axis=0)
-    halves = [
-        _estimate(part, d)._replace(weights=share * members.weights).take(chosen)
-        for part, share in zip(best_parts, shares, strict=True)
-    ]
-    return Normals.joined(*halves, members.take((each, order[:, size - held :])), axis=1)
+    return best_gains, best_sides
 
 
 def _local_widths(values: np.ndarray) -> np.ndarray:
@@ -182,13 +198,13 @@ def _plane_normals(members: Normals, rng: np.random.Generator) -> list[np.ndarra
     return [*axes, *np.linalg.solve(roots, random)[..., 0]]
 
 
-def _random_member(
+def _plane_heights(
     values: np.ndarray, owners: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """For each component, half way between the values of two of its rows. That often falls in a gap."""
     picks = np.zeros((2, count))
     for pick in picks:
-        rows = rng.integers(values.shape[1], size=min(values.shape[1], 20 * count))
+        rows = rng.integers(values.shape[1], size=min(values.shape[1], _DRAWS_IN_A_COMPONENT * count))
         pick[owners[:, rows]] = values[:, rows]
     return picks.mean(axis=0)
 

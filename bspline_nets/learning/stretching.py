@@ -1,7 +1,7 @@
 """Fit one column whose features have very different sizes, such as an infinite peak or far clusters.
 
 Equal bins cannot resolve such a column. So the line is stretched around each narrow feature, as a logarithm
-stretches it around zero, and the spline is fitted on equal bins of the stretched line. It is then written as a row
+stretches it around zero, and the spline is fitted on equal bins of the stretched line. It is then written as a chain
 of normal laws on the line itself, since their diffusion is exact at every scale.
 """
 

@@ -9,7 +9,7 @@ from .rows import RESOLUTION, Rows
 _FAR_WIDTH = 2.0
 _FAR_WEIGHT = 10.0
 # Beyond it, each law is ten times as wide and has a thousandth of the weight, as if the density fell like x^-4.
-# A new record of heavy-tailed data then costs tens of nats, where a normal tail would make it millions.
+# A new record of heavy-tailed data then costs tens or hundreds of nats, where a normal tail would make it millions.
 _REMOTE_WIDTHS = np.array([1e1, 1e2, 1e3])
 
 # One row in n + 1 lands past the last one. These widths are in gaps between the last rows, with the rows they hold.

@@ -9,6 +9,7 @@ from ..diffusion.cut_mixture import CutMixture
 from ..diffusion.density import Density, base_of
 from ..diffusion.schedule import Schedule
 from ..diffusion.tailed_spline import TailedSpline
+from ..diffusion.times import level_at
 from .truth import Diffused, Truth
 
 
@@ -48,6 +49,6 @@ class FittedTruth(Diffused):
 
     def nodes(self, t: float, n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         m, sigma = self.scales(t)
-        level = math.log1p(sigma**2 / max(m**2, np.finfo(float).tiny)) / 2
+        level = float(level_at(math.log(sigma / max(m, np.finfo(float).tiny))))
         x = self.density.sample(n, level, rng=seed)
         return x, 1 / (n * self.law.pdf(x @ self.A, level))

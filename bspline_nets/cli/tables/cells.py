@@ -7,8 +7,6 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
-import clevercsv
 import numpy as np
 
 from ...network.sharing import building
@@ -41,16 +39,20 @@ class Cells(NamedTuple):
 
 
 def read_cells(path: Path, overrides: Overrides, notes: list[str]) -> Cells:
+    import chardet  # a .npy file needs neither library, and they are slow to import
+    import clevercsv
+
     sep = _checked_separator(overrides)
     data = path.read_bytes()
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise ValueError(f"{path} is not a text file; save the table as CSV")
     lines = io.StringIO(data.decode(encoding, "replace"), newline=None).readlines()[overrides.skip_rows :]
-    if sum(1 for line in lines[: 10 * _SAMPLE_LINES] if line.strip()) < 2:
+    head = [line for line in lines[: 10 * _SAMPLE_LINES] if line.strip()]
+    if len(head) < 2:
         raise ValueError(f"{path} has no rows of data")
     try:
-        sep = sep or _separator(path, lines, overrides.decimal)
+        sep = sep or _separator(path, head, overrides.decimal)
         with building():
             every = _split(lines, sep)
     except (csv.Error, clevercsv.Error) as error:
@@ -72,14 +74,15 @@ def _checked_separator(overrides: Overrides) -> str | None:
     return sep
 
 
-def _separator(path: Path, lines: list[str], decimal: str | None) -> str:
-    """It is read from the middle of the file, clear of any title and notes.
+def _separator(path: Path, head: list[str], decimal: str | None) -> str:
+    """It is read from the middle of the first lines that are not blank, clear of any title and notes.
 
     Commas and spaces also stand inside cells. So CleverCSV is asked with and without each, and the answer that
     leaves the most digits in numbers is taken.
     """
-    filled = [line for line in lines[: 10 * _SAMPLE_LINES] if line.strip()]
-    middle = filled[len(filled) // 3 : len(filled) * 5 // 6 + 1][:_SAMPLE_LINES]
+    import clevercsv
+
+    middle = head[len(head) // 3 : len(head) * 5 // 6 + 1][:_SAMPLE_LINES]
     sample = "\n".join(_PADDING.sub(r"\1", line.strip(" \n")) for line in middle)
     candidates = _CANDIDATES[2:] if decimal == "," and '"' not in sample else _CANDIDATES
     dialects = (clevercsv.Detector().detect(sample, delimiters=list(group)) for group in candidates)
