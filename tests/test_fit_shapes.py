@@ -65,6 +65,15 @@ def test_far_clusters_keep_their_width_and_their_share(rng, d, apart):
     np.testing.assert_allclose([draws[is_far].std(axis=0), draws[~is_far].std(axis=0)], 1, atol=0.06)
 
 
+@pytest.mark.parametrize(("d", "rows", "apart"), [(1, 20, 1e4), (2, 50, 50), (3, 50, 1e4)])
+def test_a_rare_far_cluster_keeps_its_width(rng, d, rows, apart):
+    data = rng.normal(size=(3000, d))
+    data[:rows] += apart
+    draws = bn.fit(data).sample(100_000, rng=0)
+    far = draws[draws[:, 0] > apart / 2]
+    np.testing.assert_allclose(stats.iqr(far, axis=0, scale="normal"), data[:rows].std(axis=0), rtol=0.2)
+
+
 @pytest.mark.parametrize(
     "law", [stats.gamma(0.2), stats.lognorm(2), stats.beta(0.3, 0.3), stats.pareto(0.7), stats.cauchy()]
 )

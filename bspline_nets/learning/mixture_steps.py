@@ -18,6 +18,9 @@ _LEAST_LOG = -60.0  # exp is slow where it underflows
 _LEAST_COUNT = 0.1  # added to each component's rows, so that none dies
 # A covariance is a difference of second moments, which leaves it this much of their size as noise.
 _CANCELLATION = 1e-13
+# With half the neighbours, their distance falls about twofold. A fall of this much shows a gap.
+_FALL_AT_A_GAP = 5.0
+_FEWEST_NEIGHBOURS = 4
 _DRAWS_IN_A_COMPONENT = 20  # random rows, so that nearly every component gets one to place its plane
 _RANDOM_PLANES = 3  # tried for each split, besides one across each axis
 
@@ -108,19 +111,33 @@ def _best_cuts(
 
 
 def _local_widths(values: np.ndarray) -> np.ndarray:
-    """About the distance from each value within which its n^0.6 nearest lie. It is the scale of the prior there."""
-    n = len(values)
-    neighbours = round(0.8 * n**0.6)
+    """About the distance from each value within which its n^0.6 nearest lie. It is the scale of the prior there.
+
+    A small cluster has fewer values than that, and the distance then spans the gap to the next cluster. This shows as
+    a sudden fall when the number of neighbours is halved, and the distance after the fall is taken.
+    """
     order = np.argsort(values)
     ordered = values[order]
+    neighbours = round(0.8 * len(values) ** 0.6)
+    chosen = wider = _reach(ordered, neighbours)
+    while (neighbours := neighbours // 2) >= _FEWEST_NEIGHBOURS:
+        narrower = _reach(ordered, neighbours)
+        chosen = np.where(wider > _FALL_AT_A_GAP * narrower, narrower, chosen)
+        wider = narrower
+    widths = np.empty(len(values))
+    widths[order] = np.maximum(chosen, RESOLUTION)
+    return widths
+
+
+def _reach(ordered: np.ndarray, neighbours: int) -> np.ndarray:
+    """How far each sorted value must reach for so many others: below it, around it or above it, whichever is least."""
+    n = len(ordered)
     nearest = np.full(n, np.inf)
     for before in (0, neighbours // 2, neighbours):
         first = np.clip(np.arange(n) - before, 0, n - 1 - neighbours)
         reach = np.maximum(ordered - ordered[first], ordered[first + neighbours] - ordered)
         nearest = np.minimum(nearest, reach)
-    widths = np.empty(n)
-    widths[order] = np.maximum(nearest, RESOLUTION)
-    return widths
+    return nearest
 
 
 def _log_coefficients(normals: Normals) -> np.ndarray:

@@ -6,6 +6,7 @@ of normal laws on the line itself, since their diffusion is exact at every scale
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ _MOST_QUANTILES = 2**14
 _PEAK_FALL = 3.0
 # Equal bins serve while the tallest peak is at least this share of the line.
 _NARROWEST_PEAK = 1 / 256
+# Fewer rows are enough if the gaps on both sides are this many times their span.
+_LEAST_ROWS_OF_AN_ISLAND = 5
+_GAP_AT_AN_ISLAND = 20.0
 _MOST_FOCI = 12
 _ROWS_AT_AN_END = 8
 
@@ -85,9 +89,10 @@ def find_foci(rows: Rows) -> tuple[list[Focus], float]:
         stretched = stretch.forwards(values)
         first, last = _tallest_peak(stretched)
         share = (stretched[last] - stretched[first]) / stretch.length
-        if share >= _NARROWEST_PEAK or len(foci) == _MOST_FOCI:
+        feature = (first, last) if share < _NARROWEST_PEAK else _narrow_island(stretched, stretch.length)
+        if feature is None or len(foci) == _MOST_FOCI:
             return foci, share
-        focus = _focus(values, first, last, rows)
+        focus = _focus(values, *feature, rows)
         if focus in foci:  # float64 resolves it no further
             return foci, share
         foci.append(focus)
@@ -108,6 +113,18 @@ def _tallest_peak(values: np.ndarray) -> tuple[int, int]:
     return first, first + rows
 
 
+def _narrow_island(values: np.ndarray, length: float) -> tuple[int, int] | None:
+    """The first and the last sorted value of a narrow cluster between wide gaps. It may be too small for a peak."""
+    gaps = np.concatenate([[np.inf], np.diff(values), [np.inf]])
+    starts = np.sort(np.argsort(gaps)[-_MOST_FOCI:])
+    for first, following in pairwise(starts.tolist()):
+        span = values[following - 1] - values[first]
+        is_alone = _GAP_AT_AN_ISLAND * span < min(gaps[first], gaps[following])
+        if following - first >= _LEAST_ROWS_OF_AN_ISLAND and is_alone and span < _NARROWEST_PEAK * length:
+            return first, following - 1
+    return None
+
+
 def _focus(values: np.ndarray, first: int, last: int, rows: Rows) -> Focus:
     """A peak next to an end of the line has its focus at that end, which keeps the normal laws inside."""
     place = (values[first] + values[last]) / 2
@@ -115,7 +132,8 @@ def _focus(values: np.ndarray, first: int, last: int, rows: Rows) -> Focus:
     end = math.copysign(1, place)
     if abs(end - place) < 2 * scale:
         place = end
-        scale = abs(end - values[_ROWS_AT_AN_END if end < 0 else -1 - _ROWS_AT_AN_END])
+        rank = min(_ROWS_AT_AN_END, last - first)
+        scale = abs(end - values[rank if end < 0 else -1 - rank])
     rounding = rows.rounding[0]
     if rounding is not None:
         scale = max(scale, rounding[np.abs(rows.points[:, 0] - place).argmin()])
