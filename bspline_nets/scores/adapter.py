@@ -22,27 +22,37 @@ from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
 from ..diffusion.times import ScheduleLike, schedule_until, time_range
 from ..support.arguments import integer, points_or_line, real, real_array
+from ..support.messages import point_text
 from .callables import ScoreFunction, as_function, exported_times
 from .network import Handover, ScoreNetwork
 from .process import is_same_process
 
 
 @runtime_checkable
-class _FittedModel(Protocol):
+class FittedModel(Protocol):
     """What is used here of `Model`, whose package lies above this one."""
 
     @property
-    def d(self) -> int: ...
+    def d(self) -> int:
+        """The number of the data's columns."""
 
     @property
-    def frame(self) -> Frame: ...
+    def frame(self) -> Frame:
+        """The way from the data's units to the cube."""
 
     @property
-    def density(self) -> Density: ...
+    def density(self) -> Density:
+        """The law on the cube."""
 
-    def cube_score(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> np.ndarray: ...
+    @property
+    def starts(self) -> np.ndarray:
+        """Where each band begins."""
 
-    def cube_diffuse(self, z: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]: ...
+    def cube_score(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> np.ndarray:
+        """Evaluate the score on the cube, at a time."""
+
+    def cube_diffuse(self, z: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Evaluate log p and the score on the cube, at any noise."""
 
 
 class ExactScore(NamedTuple):
@@ -108,9 +118,7 @@ class Score(NamedTuple):
         if schedule is not None:
             asked = schedule_until(schedule, own.schedule.t_max)
             if not is_same_process(asked, own.schedule):
-                raise ValueError(
-                    f"the score is for beta = {own.schedule.formula}, not {schedule!r}; leave the schedule out"
-                )
+                raise ValueError(f"the score is for {own.schedule!r}, not {asked!r}; leave the schedule out")
         if own.frame and not any_units:
             raise ValueError(
                 "this score is in its data's own units, but here it must be on the cube; "
@@ -196,7 +204,7 @@ class Score(NamedTuple):
         return np.asarray(self.schedule.log_tau(t)).item()
 
 
-ScoreLike = Score | ScoreNetwork | Density | _FittedModel | ScoreFunction
+ScoreLike = Score | ScoreNetwork | Density | FittedModel | ScoreFunction
 
 
 def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> Score:
@@ -210,7 +218,7 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     schedule = schedule_until(schedule, math.inf if t_max is None else t_max)
     if isinstance(source, Density):
         return _from_density(source, schedule)
-    if isinstance(source, _FittedModel):
+    if isinstance(source, FittedModel):
         return _from_model(source, schedule)
     return _from_callable(score, schedule)
 
@@ -223,8 +231,8 @@ def _owner(score: ScoreLike) -> Any:
 
 
 def _from_network(network: ScoreNetwork) -> Score:
-    frame = _unless_identity(network.frame)
-    function = partial(_on_cube, network, frame) if frame else network.score
+    frame = unless_identity(network.frame)
+    function = partial(on_cube, network.score, frame) if frame else network.score
     return Score(function, network.schedule, network.t_min, network.t_max, network, network.n_outputs, frame)
 
 
@@ -235,10 +243,10 @@ def _from_density(density: Density, schedule: Schedule) -> Score:
     )
 
 
-def _from_model(model: _FittedModel, schedule: Schedule) -> Score:
+def _from_model(model: FittedModel, schedule: Schedule) -> Score:
     function = partial(model.cube_score, schedule=schedule)
     exact = ExactScore(model.cube_diffuse, model.density)
-    return Score(function, schedule, d=model.d, frame=_unless_identity(model.frame), exact=exact)
+    return Score(function, schedule, d=model.d, frame=unless_identity(model.frame), exact=exact)
 
 
 def _from_callable(score: Any, schedule: Schedule) -> Score:
@@ -247,14 +255,14 @@ def _from_callable(score: Any, schedule: Schedule) -> Score:
     return Score(function, schedule, t_min, t_max)
 
 
-def _unless_identity(frame: Frame | None) -> Frame | None:
+def unless_identity(frame: Frame | None) -> Frame | None:
     """Drop a frame that changes nothing, so that its score counts as being on the cube."""
     return None if frame is None or frame.is_identity else frame
 
 
-def _on_cube(network: ScoreNetwork, frame: Frame, z: np.ndarray, t: Any) -> np.ndarray:
-    """Evaluate in the cube's coordinates a network that works in the data's units."""
-    return frame.gradient_to_cube(network.score(frame.from_cube(z), t))
+def on_cube(score: ScoreFunction, frame: Frame, z: np.ndarray, t: Any) -> np.ndarray:
+    """Evaluate in the cube's coordinates a score that works in the data's units."""
+    return frame.gradient_to_cube(score(frame.from_cube(z), t))
 
 
 def _shaped_like(x: np.ndarray, values: Any) -> np.ndarray:
@@ -269,5 +277,5 @@ def _not_finite(x: np.ndarray, values: np.ndarray, t: float) -> ValueError:
     """Make the error that names the first point at which the score failed."""
     failed = ~np.isfinite(values).all(axis=1)
     return ValueError(
-        f"the score is not finite at x = {x[failed][0].tolist()}, t = {t:g}; raise t_min, or use more steps"
+        f"the score is not finite at x = {point_text(x[failed][0])}, t = {t:g}; raise t_min, or use more steps"
     )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..network.core import Network
+from ..support.messages import brief
 
 ScoreFunction = Callable[[np.ndarray, Any], Any]
 """From points (n, d) and a time, which is a number or (n,), to the score (n, d)."""
@@ -22,7 +23,9 @@ def as_function(score: Any) -> ScoreFunction:
     if "torch" in sys.modules and isinstance(score, sys.modules["torch"].nn.Module):
         return _module_as_function(score)
     if isinstance(score, Network) or not callable(score):
-        raise ValueError(f"a score is a score network, a density or a callable score(x, t), not {score!r}")
+        raise ValueError(
+            f"a score is a score network, a density or a callable score(x, t), not {brief(score)}"
+        )
     return score
 
 

@@ -19,6 +19,7 @@ from ..diffusion.times import ScheduleLike, log_time_rule
 from ..reference import Estimate
 from ..support.arguments import integer, real, real_array
 from .adapter import Score, ScoreLike
+from .comparison import paired
 from .true_scores import TrueScore, true_score_of
 
 # The default number of points at each time is what this much work allows, between two limits. All three are choices.
@@ -112,9 +113,9 @@ def score_error(
     >>> score_error(lambda x, t: uniform.score(x, t) + 0.1, uniform, t=[50]).value.round(6)
     array([0.1])
     """
-    given = Score.of(score, schedule)
+    given, law = paired(score, density, schedule)
     times = real_array("t", t)
-    truth = true_score_of(density, given.schedule, target)
+    truth = true_score_of(law.judge, given.schedule, target)
     rows = measure(given, [truth], times.ravel().tolist(), points, seed)
     values = np.reshape([row.network for row in rows], times.shape)
     uncertainties = np.reshape([row.uncertainty for row in rows], times.shape)

@@ -16,6 +16,7 @@ from ..formulas.parsing import parse_formula
 from ..formulas.roughness import Bounds, bounds_on_cells
 from ..formulas.vectorise import to_numpy
 from ..support.arguments import integer, point_array, real, real_array
+from ..support.messages import point_text
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -106,7 +107,7 @@ class Target:
         bad = np.flatnonzero(~np.isfinite(values) | (values < 0))
         if len(bad):
             raise ValueError(
-                f"the function is {values[bad[0]]:.6g} at x = {x[bad[0]].tolist()}, "
+                f"the function is {values[bad[0]]:.6g} at x = {point_text(x[bad[0]])}, "
                 "but a density must be finite and non-negative on the whole cube [-1, 1]^d"
             )
         return values
