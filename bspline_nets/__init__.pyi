@@ -1,13 +1,17 @@
 # The public names. "x as x" tells type checkers that x is exported.
 from . import compact as compact, paper as paper, reference as reference, verify as verify
 from .costs import TooCostly as TooCostly, limits as limits
+from .diffusion.chain import ChainDensity as ChainDensity
 from .diffusion.density import Density as Density
 from .diffusion.mixture import GaussianMixture as GaussianMixture
+from .diffusion.predictions import Denoised as Denoised
 from .diffusion.reexpansion import reexpand as reexpand
+from .diffusion.rotated import RotatedDensity as RotatedDensity
 from .diffusion.scales import Scales as Scales
 from .diffusion.schedule import Schedule as Schedule
 from .diffusion.spline_density import SplineDensity as SplineDensity
 from .diffusion.subspace import SubspaceDensity as SubspaceDensity
+from .diffusion.toys import TOYS as TOYS, toy as toy
 from .learning.errors import fit_errors as fit_errors
 from .learning.fitting import fit as fit
 from .learning.model import Model as Model
@@ -26,6 +30,7 @@ from .network.export import (
     to_torch as to_torch,
 )
 from .network.size import Size as Size
+from .sampling.convergence import convergence as convergence
 from .sampling.distances import sample_errors as sample_errors
 from .sampling.likelihood import log_likelihood as log_likelihood
 from .sampling.sampler import sample as sample

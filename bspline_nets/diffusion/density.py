@@ -2,16 +2,23 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..costs import limits
-from ..support.arguments import integer, point_array, time_array
+from ..support.arguments import integer, line_values, point_array, probabilities, time_array
+from .bulk import Bulk
+from .differences import laplacian_by_differences, slopes_by_differences
+from .predictions import Denoised, Quantity, Recipe
+from .quantiles import LineLaw, TailMasses, quantiles
 from .scales import Scales
 from .schedule import as_schedule
+from .tail_quadrature import TailQuadrature
 from .times import ScheduleLike
+from .tweedie import denoise_by_score
 
 LITTLE_MASS = 1e-3  # blurring this share of the mass costs less than a sampler's own steps do
 _BYTES_A_COORDINATE = (
@@ -25,6 +32,9 @@ class Density(ABC):
     A subclass sets ``d`` and implements `diffuse` and `draw`. It then has every other method, for every schedule,
     and works with each tool that samples or measures. If it has detail far below its spread, it should also override
     `finest_scale`.
+
+    `denoise`, `denoise_slopes`, `laplacian` and `tail_masses` are found numerically from those two, and raise an
+    error where they cannot be found accurately. A subclass that has closed forms of them is faster with its own.
 
     Attributes
     ----------
@@ -130,7 +140,7 @@ class Density(ABC):
         t
             One time, or a time for each point, of shape (n,).
         schedule
-            A `Schedule`, or its beta as a number or a formula. The default is beta = 1.
+            A `Schedule`, its name, or its beta as a number or a formula. The default is beta = 1.
 
         Returns
         -------
@@ -233,6 +243,163 @@ class Density(ABC):
         _, score = self._diffuse_until(x, t, schedule)
         return score
 
+    def predict(
+        self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike = None, quantity: Quantity = "score"
+    ) -> np.ndarray:
+        """Evaluate what a perfectly trained diffusion model would predict from ``x_t = m x_0 + sigma z``.
+
+        Parameters
+        ----------
+        x, t, schedule
+            As for `pdf`: points (n, d), one time or (n,) of them, and the schedule.
+        quantity
+            "score", or the mean given x_t of one of these: "noise" for z, "x0" for x_0, "v" for ``m z - sigma x_0``,
+            and "velocity" for dx_t/dt.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (n, d).
+
+        Raises
+        ------
+        ValueError
+            In the same cases as `pdf` and `denoise`, or if the quantity is unknown.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1, 3], [-2, 2]).predict([[0.7]], t=1000, quantity="x0")  # only the mean is left
+        array([[1.]])
+        """
+        points = point_array(x, self.d)
+        times = time_array(t, len(points))
+        schedule = as_schedule(schedule)
+        scales = schedule.scales(times)
+        recipe = Recipe.of(quantity, schedule, times, scales)
+        if recipe.of_x0.any():
+            return recipe.applied_to(checked_denoise(self, points, scales))
+        _, score = checked_diffuse(self, points, scales)
+        return recipe.of_score[:, None] * score
+
+    def divergence(self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike = None) -> np.ndarray:
+        """Evaluate the divergence of the score, which is the Laplacian of log p_t.
+
+        Parameters
+        ----------
+        x, t, schedule
+            As for `pdf`: points (n, d), one time or (n,) of them, and the schedule.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (n,).
+
+        Raises
+        ------
+        ValueError
+            In the same cases as `pdf` and `laplacian`.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1], [[0, 0, 0]], variances=0.5).divergence([[1.0, 2.0, 3.0]], t=0).round(6)
+        array([-6.])
+        """
+        points = point_array(x, self.d)
+        return checked_laplacian(self, points, _scales_of(t, schedule, len(points)))
+
+    def cdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
+        """Evaluate the distribution function of p_t, for d = 1. It keeps its relative accuracy in the lower tail.
+
+        Parameters
+        ----------
+        x
+            Points of shape (n,) or (n, 1), or one number.
+        t, schedule
+            As for `pdf`: one time or (n,) of them, and the schedule.
+
+        Returns
+        -------
+        numpy.ndarray
+            The probability that x_t is at most x, of shape (n,).
+
+        Raises
+        ------
+        ValueError
+            In the same cases as `pdf` and `tail_masses`, or if d is not 1.
+
+        Examples
+        --------
+        >>> from bspline_nets import SplineDensity
+        >>> SplineDensity([1, 3], degree=0).cdf([0.0, 0.5]).round(6)
+        array([0.25 , 0.625])
+        """
+        require_line(self.d, "cdf")
+        points = line_values("x", x)[:, None]
+        below, _ = checked_tail_masses(self, points, _scales_of(t, schedule, len(points)))
+        return np.clip(below, 0, 1)
+
+    def ppf(self, q: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
+        """Evaluate the quantiles of p_t, for d = 1. This inverts `cdf`, to rounding in both tails.
+
+        Parameters
+        ----------
+        q
+            Probabilities of shape (n,) or (n, 1), or one number. 0 and 1 give the ends of the support, which are
+            infinite for t > 0.
+        t, schedule
+            As for `pdf`: one time or (n,) of them, and the schedule.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (n,). Where `cdf` equals q across a gap in the support, it is an end of that gap.
+
+        Raises
+        ------
+        ValueError
+            In the same cases as `cdf`, or if a probability is outside [0, 1].
+
+        Examples
+        --------
+        >>> from bspline_nets import SplineDensity
+        >>> SplineDensity([1, 3], degree=0).ppf([0, 0.625, 1]).round(6)
+        array([-1. ,  0.5,  1. ])
+        """
+        require_line(self.d, "ppf")
+        q = probabilities(q)
+        law = LineLaw(self._tail_function(), partial(checked_diffuse, self), self._fixed_draws)
+        return quantiles(law, q, _scales_of(t, schedule, len(q)))
+
+    def rotated(self, Q: ArrayLike) -> Density:
+        """Turn the density about the origin.
+
+        Parameters
+        ----------
+        Q
+            An orthogonal matrix of shape (d, d).
+
+        Returns
+        -------
+        RotatedDensity
+            The law of Q x, for x from this density.
+
+        Raises
+        ------
+        ValueError
+            If Q has the wrong shape, or is not orthogonal.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1], [[2, 0]]).rotated([[0, -1], [1, 0]]).score([[0.0, 0.0]], t=0)
+        array([[0., 2.]])
+        """
+        from .rotated import RotatedDensity  # late, since it is a subclass of this class
+
+        return RotatedDensity(self, Q)
+
     def sample(
         self, n: int, t: ArrayLike = 0, schedule: ScheduleLike = None, *, rng: Any = None
     ) -> np.ndarray:
@@ -269,8 +436,7 @@ class Density(ABC):
         n = integer("n", n, 0)
         rng = np.random.default_rng(rng)
         limits.check_memory(_BYTES_A_COORDINATE * n * self.d, f"drawing {n} points", "draw them in parts")
-        scales = as_schedule(schedule).scales(time_array(t, n))
-        return self.draw_diffused(n, scales, rng)
+        return self.draw_diffused(n, _scales_of(t, schedule, n), rng)
 
     def draw_diffused(self, n: int, scales: Scales, rng: np.random.Generator) -> np.ndarray:
         """Draw independent points ``m x_0 + sigma z``.
@@ -300,13 +466,146 @@ class Density(ABC):
         noise = rng.standard_normal((n, self.d))
         return scales.m[:, None] * data + scales.sigma[:, None] * noise
 
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Compute the score, and the mean of x_0 given ``m x_0 + sigma z``. It must be right even at m = 0.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+
+        Returns
+        -------
+        Denoised
+            ``score`` and ``x0``, each of shape (n, d). Where sigma is 0, x0 is x / m.
+
+        Raises
+        ------
+        ValueError
+            If the class has no closed form, and x0 cannot be found from its score to 1e-7.
+
+        Examples
+        --------
+        >>> from bspline_nets import SplineDensity
+        >>> SplineDensity([1, 3], degree=0).denoise(np.array([[2.0]]), Scales.of(m=0, sigma=1)).x0.round(6)
+        array([[0.25]])
+        """
+        return denoise_by_score(partial(checked_diffuse, self), self._fixed_draws, x, scales)
+
+    def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+        """Differentiate the results of `denoise` in x, along v. Both Jacobians are symmetric.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+        v
+            A float64 direction for each point, of shape (n, d).
+
+        Returns
+        -------
+        Denoised
+            Each Jacobian times v, of shape (n, d). The score's Jacobian is the Hessian of log p.
+
+        Raises
+        ------
+        ValueError
+            If the class has no closed form, and differences cannot find the derivatives to 1e-6.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1], [0]).denoise_slopes(np.array([[4.0]]), Scales.of(1, 1), np.array([[3.0]]))
+        Denoised(score=array([[-1.5]]), x0=array([[1.5]]))
+        """
+        diffuse = partial(checked_diffuse, self)
+        denoise = partial(checked_denoise, self)
+        return slopes_by_differences(diffuse, denoise, Bulk.of(self._fixed_draws), x, scales, v)
+
+    def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
+        """Compute the Laplacian of the log-density of ``m x_0 + sigma z``.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (n,).
+
+        Raises
+        ------
+        ValueError
+            If the class has no closed form, and differences cannot find the derivatives to 1e-6.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1], [0]).laplacian(np.array([[4.0]]), Scales.of(m=1, sigma=1))
+        array([-0.5])
+        """
+        return laplacian_by_differences(partial(checked_diffuse, self), Bulk.of(self._fixed_draws), x, scales)
+
+    def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Compute the probabilities that ``m x_0 + sigma z`` is below and above x, for d = 1.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+
+        Returns
+        -------
+        below, above : numpy.ndarray
+            Of shape (n,). They sum to 1, and each keeps its relative accuracy when it is small.
+
+        Raises
+        ------
+        ValueError
+            If d is not 1, or if the class has no closed form and quadrature does not find all of its mass.
+
+        Examples
+        --------
+        >>> from bspline_nets import GaussianMixture
+        >>> GaussianMixture([1], [0]).tail_masses(np.array([[10.0]]), Scales.of(m=1, sigma=0))
+        (array([1.]), array([7.61985302e-24]))
+        """
+        require_line(self.d, "tail_masses")
+        return TailQuadrature(partial(checked_diffuse, self), self._fixed_draws)(x, scales)
+
+    def _tail_function(self) -> TailMasses:
+        """Return `tail_masses` for a search that calls it many times. A quadrature then keeps its panels."""
+        if type(self).tail_masses is Density.tail_masses:
+            return TailQuadrature(partial(checked_diffuse, self), self._fixed_draws)
+        return partial(checked_tail_masses, self)
+
+    def _fixed_draws(self, n: int) -> np.ndarray:
+        """Draw the same n points of p_0 at every call, so that a result that starts from them can be repeated."""
+        data = self.draw(n, np.random.default_rng(0))
+        _require_shape(self, "draw", "points", data, (n, self.d))
+        return np.asarray(data, float)
+
     def _diffuse_until(
         self, x: ArrayLike, t: ArrayLike, schedule: ScheduleLike
     ) -> tuple[np.ndarray, np.ndarray]:
         """Check a user's points and times, and call `diffuse` with the scales of those times."""
         points = point_array(x, self.d)
-        scales = as_schedule(schedule).scales(time_array(t, len(points)))
-        return checked_diffuse(self, points, scales)
+        return checked_diffuse(self, points, _scales_of(t, schedule, len(points)))
+
+
+def _scales_of(t: ArrayLike, schedule: ScheduleLike, n: int) -> Scales:
+    """Check a user's times for n points, and return their scales."""
+    return as_schedule(schedule).scales(time_array(t, n))
+
+
+def require_line(d: int, method: str) -> None:
+    """Refuse a method that makes sense only in one dimension."""
+    if d != 1:
+        raise ValueError(
+            f"{method} needs a law on a line, but this one has d = {d}; use the quantiles of its samples instead"
+        )
 
 
 def checked_diffuse(density: Density, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
@@ -317,11 +616,43 @@ def checked_diffuse(density: Density, x: np.ndarray, scales: Scales) -> tuple[np
     return log_p, score
 
 
+def checked_denoise(density: Density, x: np.ndarray, scales: Scales) -> Denoised:
+    """Call `Density.denoise`, and check its shapes."""
+    return _checked_pair(density, "denoise", density.denoise(x, scales), x.shape)
+
+
+def checked_slopes(density: Density, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+    """Call `Density.denoise_slopes`, and check its shapes."""
+    return _checked_pair(density, "denoise_slopes", density.denoise_slopes(x, scales, v), x.shape)
+
+
+def checked_laplacian(density: Density, x: np.ndarray, scales: Scales) -> np.ndarray:
+    """Call `Density.laplacian`, and check its shape."""
+    laplacian = density.laplacian(x, scales)
+    _require_shape(density, "laplacian", "values", laplacian, (len(x),))
+    return laplacian
+
+
+def checked_tail_masses(density: Density, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+    """Call `Density.tail_masses`, and check its shapes."""
+    below, above = density.tail_masses(x, scales)
+    for masses in (below, above):
+        _require_shape(density, "tail_masses", "masses", masses, (len(x),))
+    return below, above
+
+
+def _checked_pair(density: Density, method: str, pair: Denoised, shape: tuple[int, ...]) -> Denoised:
+    score, x0 = pair
+    _require_shape(density, method, "a score", score, shape)
+    _require_shape(density, method, "x0", x0, shape)
+    return Denoised(score, x0)
+
+
 def _require_shape(
     density: Density, method: str, what: str, values: np.ndarray, shape: tuple[int, ...]
 ) -> None:
     if np.shape(values) != shape:
         raise ValueError(
             f"{type(density).__name__}.{method} must return {what} of shape {shape}, but it returned "
-            f"{np.shape(values)}; give points and scores a column for each dimension, even if d = 1, and log p none"
+            f"{np.shape(values)}; give points and scores a column for each dimension, even if d = 1, and others none"
         )

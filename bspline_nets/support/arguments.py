@@ -94,6 +94,23 @@ def finite_points(points: Any, d: int | None = None) -> np.ndarray:
     return x
 
 
+def line_values(name: str, values: Any) -> np.ndarray:
+    """Return n numbers (n,), which may be given as one number, as (n,) or as a column (n, 1)."""
+    array = np.atleast_1d(real_array(name, values))
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must have shape (n,) or (n, 1), but it has shape {array.shape}")
+    return point_array(array.reshape(-1, 1), 1).ravel()
+
+
+def probabilities(q: Any) -> np.ndarray:
+    """Return n numbers (n,) in [0, 1], as `line_values` reads them. NaN passes."""
+    values = line_values("q", q)
+    outside = values[(values < 0) | (values > 1)]
+    if len(outside):
+        raise ValueError(f"q must hold probabilities in [0, 1], but it has {outside[0]}")
+    return values
+
+
 def shares(weights: Any, n: int) -> np.ndarray:
     """Return n weights, scaled to sum to 1. None stands for equal ones."""
     values = np.ones(n) if weights is None else real_array("weights", weights)
