@@ -87,3 +87,24 @@ class Scales(NamedTuple):
         if len(self.m) == 1:
             return self
         return Scales(self.m[chosen], self.sigma[chosen], self.fall[chosen])
+
+
+class Rates(NamedTuple):
+    """How fast the scales change. Both fields have one shape.
+
+    Parameters
+    ----------
+    m
+        The derivative of m in t.
+    variance
+        The derivative of sigma^2 in t. That of sigma itself is infinite at t = 0 under many schedules.
+
+    Examples
+    --------
+    >>> from bspline_nets import Schedule
+    >>> Schedule("edm").rates([3.0])
+    Rates(m=array([0.]), variance=array([6.]))
+    """
+
+    m: np.ndarray
+    variance: np.ndarray

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..splines.basis import gauss_panels
 from ..support.arguments import real
+from .processes.names import name_in
 from .schedule import Schedule, as_schedule
 
-# What a ``schedule=`` argument takes: a schedule, its beta as a formula or a number, or None for beta = 1.
+# What a ``schedule=`` argument takes: a schedule, its name, its beta as a formula or a number, or None for beta = 1.
 ScheduleLike = Schedule | str | float | None
 
 _WIDEST_PANEL = 2.5  # in log t, which is a little over a decade
@@ -16,7 +17,7 @@ _WIDEST_PANEL = 2.5  # in log t, which is a little over a decade
 
 def schedule_until(schedule: ScheduleLike, t_max: float) -> Schedule:
     """Read a ``schedule=`` argument. A formula need only be valid up to ``t_max``, the last time that is used."""
-    if schedule is None or isinstance(schedule, Schedule):
+    if schedule is None or isinstance(schedule, Schedule) or name_in(schedule):
         return as_schedule(schedule)
     return Schedule(schedule, t_max)
 

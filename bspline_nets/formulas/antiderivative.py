@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 from flint import arb
+from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import NDArray
 
+from ..support.roots import first_float_where
 from .analytic import taylor_balls
 from .balls import LEAST_BITS, working_precision
 from .evaluation import Singular
@@ -30,7 +32,6 @@ _HOPELESS_PIECES = (
 )  # A forecast is rough, so only one far past the limit ends the work early.
 _LEAST_GAIN = 1e-300  # This keeps a forecast from dividing by zero.
 _BATCH = 8192  # So many times are evaluated together, so that Horner's rule stays in cache.
-_PROBES = 256  # The inverse tries so many times at once, and so gains 8 bits a round.
 
 
 class _Table(NamedTuple):
@@ -85,20 +86,28 @@ class Antiderivative:
 
     def inverse(self, level: float) -> float:
         """Find the first float64 time at which the integral reaches ``level``, or infinity if it never does."""
-        end = self._cover(math.inf, level).knots[-1]
-        if self(np.array([end]))[0] < level and end == self._t_max:
-            return math.inf
+        table = self._cover(math.inf, level)
+        piece = max(int(np.searchsorted(table.coefficients[0], level)) - 1, 0)
+        lo, hi = table.knots[piece : piece + 2].tolist()
+        highest_first = np.trim_zeros(table.coefficients[::-1, piece], "f").tolist()
 
-        # Positive floats are ordered like their bits, so a search over those is exact at every scale.
-        below = -1
-        above = int(end.view(np.int64))
-        while above - below > 1:
-            between = above - below - 1
-            probes = np.array([below + 1 + between * i // _PROBES for i in range(_PROBES)], np.int64)
-            reached = self(probes.view(np.float64)) >= level
-            above = int(probes[reached].min(initial=above))
-            below = int(probes[probes < above].max(initial=below))
-        return float(np.int64(above).view(np.float64))
+        def reached(t: float) -> bool:
+            u = (t - lo) / (hi - lo)
+            total = 0.0
+            for coefficient in highest_first:  # Plain floats are far quicker than arrays of one number.
+                total = total * u + coefficient
+            return total >= level
+
+        if hi == self._t_max and not reached(hi):
+            return math.inf
+        return first_float_where(reached, lo, hi)
+
+    def early_slopes(self, t: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+        """Mark the times in the first piece, and evaluate the formula at those by its Taylor series about 0."""
+        table = self._cover(0.0, math.inf)
+        width = table.knots[1]
+        early = t <= width
+        return early, polyval(t[early] / width, polyder(table.coefficients[:, 0])) / width
 
     def _cover(self, t: float, level: float) -> _Table:
         """Add pieces until they reach the time ``t`` or the integral passes ``level``."""
@@ -154,7 +163,8 @@ class Antiderivative:
             if hi == next_float:
                 raise ValueError(f"beta varies too fast for float64 near t = {lo:.9g}; use a smoother one")
             self._next_width = (hi - lo) * _SHRINK
-        self._polynomials.append([float(term) for term in (self._total, *terms)])
+        # A term that is 0, as cos(pi/2) is, must not be left to its ball's midpoint, which may be negative.
+        self._polynomials.append([0.0 if term.contains(0) else float(term) for term in (self._total, *terms)])
         self._knots.append(hi)
         self._total += gain
         self._next_width = (hi - lo) * _GROW

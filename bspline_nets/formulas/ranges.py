@@ -5,6 +5,7 @@ a time from which the formula's *tail* can be bounded as a whole.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy
@@ -25,6 +26,7 @@ _MAX_PIECES = 20_000
 _NARROWEST = mpq(1, 2**80)  # This is a piece's least width, relative to its place.
 _TAIL_TRIES = 64  # The tail is tried from t = 1, 2, 4 and so on.
 _MAX_DECAY_ORDER = 1000.0  # A falling exponential is bounded by a power of 1/t no higher than this.
+_MAX_ZERO_ORDER = 12  # A formula may start from 0 as flatly as this power of t.
 _EARLY_TIMES = mpq(16)  # If the tail fails, a fault before this time makes the more useful message.
 
 _RESULT_BITS = 32  # Short bounds keep the callers' exact arithmetic cheap.
@@ -32,16 +34,38 @@ _RESULT_BITS = 32  # Short bounds keep the callers' exact arithmetic cheap.
 _REMEDY = "change the formula, or end t_max before that time"
 
 
-def check_positive(expr: sympy.Expr, t_max: float) -> None:
-    """Prove ``expr`` analytic and between positive constants on ``[0, t_max]``, or raise ``ValueError``."""
+def end_of_rise_from_zero(expr: sympy.Expr, t_max: float) -> mpq:
+    """If ``expr`` is 0 at t = 0 and then rises, find a time up to which it is proved positive. Otherwise return 0.
+
+    Let k be the order of its zero. By Taylor's theorem, it is t^k times its coefficient k at some earlier time.
+    """
+    with working_precision(LEAST_BITS):
+        try:
+            at_zero = taylor_balls(expr, arb(0), _MAX_ZERO_ORDER + 1)
+        except Singular:
+            return mpq(0)
+        order = next((k for k, coefficient in enumerate(at_zero) if not coefficient.contains(0)), 0)
+        if order == 0 or not at_zero[order] > 0:
+            return mpq(0)
+        end = mpq(min(t_max, 1))
+        while end > _NARROWEST * min(t_max, 1):
+            with suppress(Singular):
+                if taylor_balls(expr, to_ball(end).union(0), order + 1)[order] > 0:
+                    return end
+            end /= 2
+    return mpq(0)
+
+
+def check_positive(expr: sympy.Expr, start: mpq, t_max: float) -> None:
+    """Prove ``expr`` analytic and between positive constants on ``[start, t_max]``, or raise ``ValueError``."""
     end = mpq(t_max) if t_max < math.inf else _start_of_safe_tail(expr)
     any_slack = _LARGEST  # Only the existence of the bounds matters here.
     if end is None:
-        positive_bounds(expr, mpq(0), _EARLY_TIMES, any_slack)
+        positive_bounds(expr, start, _EARLY_TIMES, any_slack)
         raise ValueError(
             "it cannot be shown to stay between positive constants as t grows; give a finite t_max"
         )
-    positive_bounds(expr, mpq(0), end, any_slack)
+    positive_bounds(expr, start, end, any_slack)
 
 
 def positive_bounds(expr: sympy.Expr, lo: mpq, hi: mpq, slack: float) -> tuple[mpq, mpq]:

@@ -1,20 +1,13 @@
 """What the tools that take a score need to know of a forward process, beyond its scales.
 
 They assume only that ``x_t = m x_0 + sigma z`` for a standard normal z, and that the noise ``tau = sigma / m`` grows
-with the time. So a subclass of `Schedule` may tie m and sigma in any way, by overriding `Schedule.scales`.
+with the time.
 """
 
 import numpy as np
 
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule
-
-
-def is_same_process(one: Schedule, other: Schedule) -> bool:
-    """Tell whether two schedules give the same scales at the times that both allow."""
-    if one.follows_beta and other.follows_beta:
-        return one.expression == other.expression
-    return one == other
+from ..diffusion.schedule import is_same_process as is_same_process
 
 
 def normal_deviation(scales: Scales) -> np.ndarray:
