@@ -20,6 +20,7 @@ from .processes.base import Process
 from .processes.beta_formula import BetaFormula
 from .processes.discrete import Discrete
 from .processes.names import name_in, named
+from .processes.pairs.process import formula_text, scale_formulas
 from .scales import Rates, Scales
 
 
@@ -77,6 +78,43 @@ class Schedule(BetaMethods):
                 f"the schedule {name!r} ends at t = {process.end:g}, but t_max is {t_max}; lower it"
             )
         self._hold(process, {"name": name}, t_max)
+
+    @classmethod
+    def from_scales(cls, m: str | float, sigma: str | float, t_max: float = math.inf) -> Self:
+        """Make the schedule that has these formulas for m_t and sigma_t.
+
+        Interval arithmetic proves that both are positive between the ends, and that sigma / m increases. The scales and
+        their rates are then accurate to rounding, even where the formulas would cancel in float64.
+
+        Parameters
+        ----------
+        m, sigma
+            Numbers or continuous formulas in ``t``. At ``t_max``, m may be 0. If sigma is 0 at t = 0, m must be 1
+            there. If it is not, then t = 0 already has noise, and so is not the data.
+        t_max
+            The last time.
+
+        Returns
+        -------
+        Schedule
+            It has scales and rates, but no beta.
+
+        Raises
+        ------
+        TypeError
+            If m or sigma is neither a number nor a string.
+        ValueError
+            If a formula cannot be read or is not as above, or ``t_max`` is not positive.
+
+        Examples
+        --------
+        >>> schedule = Schedule.from_scales(m="1 - t", sigma="sqrt(t)", t_max=1)
+        >>> schedule.noise_scale([0, 0.25, 1])
+        array([0. , 0.5, 1. ])
+        """
+        schedule = cls.__new__(cls)
+        schedule._hold(scale_formulas(formula_text("m", m), formula_text("sigma", sigma), _last_time(t_max)))
+        return schedule
 
     @classmethod
     def from_betas(cls, betas: ArrayLike) -> Self:
@@ -367,6 +405,8 @@ def from_record(record: Any) -> Schedule:
     match record:
         case {"name": str(text)} | {"beta": str(text)}:
             return Schedule(text, record.get("t_max", math.inf))
+        case {"m": str(m), "sigma": str(sigma)}:
+            return Schedule.from_scales(m, sigma, record.get("t_max", math.inf))
         case {"betas": list(betas)}:
             return Schedule.from_betas(betas)
     raise ValueError("its schedule is of no known kind")

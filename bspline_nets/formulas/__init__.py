@@ -4,6 +4,7 @@
   `removable`.
 - Values in float64: `vectorise` gives a NumPy function, and `antiderivative` gives its integral.
 - Proofs: `series` gives Taylor coefficients and integrals to any precision, `ranges` proves a formula positive, and
-  `enclosures` bounds one that has kinks. They rest on `evaluation`, `balls`, `intervals` and `analytic`.
+  `enclosures` and `taylor_models` bound one that has kinks. They rest on `evaluation`, `balls`,
+  `intervals` and `analytic`.
 - Searching: `roughness` tells which cells could hide a narrow feature.
 """

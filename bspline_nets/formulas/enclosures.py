@@ -24,7 +24,7 @@ def taylor_series(expr: sympy.Expr, centre: arb, radius: arb | int = 1) -> arb_s
     The result is None unless the formula is shown to be analytic on that ball.
     """
     try:
-        series = evaluate(expr, arb_series([centre, radius]), _SERIES_WITH_KINKS)
+        series = evaluate(expr, arb_series([centre, radius]), SERIES_WITH_KINKS)
     except Singular:
         return None
     if not all(coefficient.is_finite() for coefficient in series.coeffs()):
@@ -62,4 +62,4 @@ def _sign(x: arb_series) -> int:
     raise Singular
 
 
-_SERIES_WITH_KINKS = SERIES._replace(function=_on_one_branch)
+SERIES_WITH_KINKS = SERIES._replace(function=_on_one_branch)

@@ -5,7 +5,7 @@
 - `preserving` serves all the processes with m^2 + sigma^2 = 1. They are `beta_formula`, which is the paper's, `cosine`
   and `discrete`.
 - `straight` has EDM and flow matching.
-- `scale_formulas` takes any formulas for m and sigma, once `scale_checks` has proved that they make a process.
+- `pairs` takes any formulas for m and sigma.
 
 `names` lists the processes that go by a name.
 """
