@@ -5,63 +5,21 @@ The noise looks the same in every rotation, so the diffusion acts on each of tho
 density of N(m centre, m^2 deviation^2 + sigma^2), times the probability that `cut_normal` computes.
 """
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
 from ..support.arguments import real_array
-from ..support.compilation import kernel, subroutine
 from ..support.threads import for_chunks
-from .cut_normal import LOG_ROOT_TWO_PI, log_probability_inside
-from .density import LITTLE_MASS, Density
+from . import cut_kernels
+from .cut_kernels import Components
+from .density import LITTLE_MASS, Density, require_line
+from .mixing import Mixing
+from .predictions import Denoised
 from .scales import Scales
 
-# A component that is this far below the largest in log-density changes no digit of the sum: exp(-45) = 3e-20.
-_NEGLIGIBLE_LOG = 45.0
 _TERMS_IN_A_CHUNK = 2**17  # points times components; a rough choice that repays a thread's overhead
-
-
-class Components(NamedTuple):
-    """K components in d dimensions. A point's coordinates in component k are ``x @ axes[k]``.
-
-    Attributes
-    ----------
-    weights
-        The components' masses, (K,).
-    axes
-        Orthogonal matrices, (K, d, d).
-    centres, deviations
-        Of the normal law along each axis before it is cut, (K, d).
-    lower, upper
-        The interval that each is cut to, (K, d). An end may be infinite.
-    """
-
-    weights: np.ndarray
-    axes: np.ndarray
-    centres: np.ndarray
-    deviations: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-
-    @classmethod
-    def joined(cls, *groups: Components) -> Components:
-        """Put several groups of components into one, with their weights as they are."""
-        return cls(*map(np.concatenate, zip(*groups, strict=True)))
-
-    def times(self, factor: float) -> Components:
-        """Multiply every weight by a factor."""
-        return self._replace(weights=factor * self.weights)
-
-    def standard_ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the intervals' lower and upper ends (K, d), in deviations from the centres."""
-        return (self.lower - self.centres) / self.deviations, (self.upper - self.centres) / self.deviations
-
-    def kept_shares(self) -> np.ndarray:
-        """Return the share (K,) of each uncut component's mass that lies in its intervals."""
-        lower, upper = self.standard_ends()
-        return (special.ndtr(upper) - special.ndtr(lower)).prod(axis=1)
 
 
 class CutMixture(Density):
@@ -101,7 +59,9 @@ class CutMixture(Density):
         score = np.empty(x.shape)
 
         def work(part: slice) -> None:
-            _diffuse(self.components, self.log_heights, x[part], scales.rows(part), log_p[part], score[part])
+            cut_kernels.diffuse(
+                self.components, self.log_heights, x[part], scales.rows(part), log_p[part], score[part]
+            )
 
         for_chunks(work, len(x), 1 + _TERMS_IN_A_CHUNK // len(self.weights))
         return log_p, score
@@ -115,6 +75,75 @@ class CutMixture(Density):
         coordinates = parts.centres[chosen] + parts.deviations[chosen] * special.ndtri(quantiles)
         coordinates = np.clip(coordinates, parts.lower[chosen], parts.upper[chosen])  # against rounding
         return np.einsum("nab,nb->na", parts.axes[chosen], coordinates)
+
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Compute the score and x0, each (n, d), in closed form."""
+        found = Denoised(np.empty(x.shape), np.empty(x.shape))
+
+        def fill(part: slice, mixing: Mixing, _: Denoised) -> None:
+            found.score[part], found.x0[part] = mixing.denoised()
+
+        self._for_mixings(fill, x, scales)
+        return found
+
+    def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+        """Differentiate the score and x0 along v (n, d). A component's Jacobians are diagonal in its own axes."""
+        found = Denoised(np.empty(x.shape), np.empty(x.shape))
+        axes = self.components.axes
+
+        def fill(part: slice, mixing: Mixing, diagonals: Denoised) -> None:
+            along_axes = v[part] @ axes
+            with np.errstate(invalid="ignore"):  # a component without a share may have any values
+                slopes = Denoised(*((diagonal * along_axes) @ axes.mT for diagonal in diagonals))
+            found.score[part], found.x0[part] = mixing.slopes(slopes, v[part])
+
+        self._for_mixings(fill, x, scales)
+        return found
+
+    def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
+        """Compute the Laplacian (n,) of log p, in closed form."""
+        found = np.empty(len(x))
+
+        def fill(part: slice, mixing: Mixing, diagonals: Denoised) -> None:
+            found[part] = mixing.laplacian(diagonals.score.sum(axis=2))
+
+        self._for_mixings(fill, x, scales)
+        return found
+
+    def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Compute the masses (n,) below and above each point, for d = 1."""
+        require_line(self.d, "tail_masses")
+        below = np.zeros(len(x))
+        above = np.zeros(len(x))
+
+        def work(part: slice) -> None:
+            cut_kernels.tail_masses(
+                self.components, self.weights, x[part], scales.rows(part), below[part], above[part]
+            )
+
+        for_chunks(work, len(x), 1 + _TERMS_IN_A_CHUNK // len(self.weights))
+        return below, above
+
+    def _for_mixings(
+        self, fill: Callable[[slice, Mixing, Denoised], None], x: np.ndarray, scales: Scales
+    ) -> None:
+        """Call ``fill`` for each chunk of points, with the components' mixing and their Jacobians' diagonals."""
+        count = len(self.weights)
+        axes = self.components.axes
+
+        def work(part: slice) -> None:
+            points = x[part]
+            log_terms = np.empty((count, len(points)))
+            values = Denoised(*np.empty((2, count, *points.shape)))
+            diagonals = Denoised(*np.empty((2, count, *points.shape)))
+            cut_kernels.each_term(
+                self.components, self.log_heights, points, scales.rows(part), log_terms, values, diagonals
+            )
+            with np.errstate(invalid="ignore"):  # x may be NaN or infinite
+                turned = Denoised(values.score @ axes.mT, values.x0 @ axes.mT)
+                fill(part, Mixing(log_terms, turned, points, scales.rows(part)), diagonals)
+
+        for_chunks(work, len(x), 1 + _TERMS_IN_A_CHUNK // (count * self.d))
 
 
 def _checked(components: Components) -> Components:
@@ -142,123 +171,3 @@ def _checked(components: Components) -> Components:
     if not ((parts.lower < parts.upper).all() and (parts.kept_shares() > 0).all()):
         raise ValueError("its mixture has a component that is cut to nothing")
     return parts
-
-
-class _Scratch(NamedTuple):
-    """The arrays that the kernel reuses. The first two depend only on the scales, and the others on the point."""
-
-    sharpness: np.ndarray  # (K, d): 1 over each diffused deviation
-    log_peaks: np.ndarray  # (K,): the log of each diffused, uncut term at its centre
-    coordinates: np.ndarray  # (K, d): the point along each component's axes
-    log_terms: np.ndarray  # (K,): the log of each component's share of p
-    slopes: np.ndarray  # (K, d): its gradient, along the component's axes
-
-
-@kernel(nogil=True, error_model="numpy")
-def _diffuse(
-    parts: Components,
-    log_heights: np.ndarray,
-    x: np.ndarray,
-    scales: Scales,
-    log_p: np.ndarray,
-    score: np.ndarray,
-) -> None:
-    """Fill ``log_p`` and ``score`` at the points x, which share their scales or have one each."""
-    count, d = parts.centres.shape
-    log_terms = np.empty(count)
-    scratch = _Scratch(
-        sharpness=np.empty((count, d)),
-        log_peaks=np.empty(count),
-        coordinates=np.empty((count, d)),
-        log_terms=log_terms,
-        slopes=np.empty((count, d)),
-    )
-    m = sigma = 0.0
-    for i in range(len(x)):
-        if i < len(scales.m):
-            m = scales.m[i]
-            sigma = scales.sigma[i]
-            _set_scales(parts, log_heights, m, sigma, scratch)
-        top = -math.inf
-        for k in range(count):
-            log_term = _uncut_term(parts, k, x, i, m, scratch)
-            if log_term > top - _NEGLIGIBLE_LOG:  # otherwise it is negligible, since a cut can only lower it
-                log_term = _cut_term(parts, k, log_term, m, sigma, scratch)
-            log_terms[k] = log_term
-            top = max(top, log_term)
-        log_p[i] = _mix(parts, top, scratch, score, i)
-
-
-@subroutine(_nrt=False, error_model="numpy", forceinline=True)
-def _set_scales(
-    parts: Components, log_heights: np.ndarray, m: float, sigma: float, scratch: _Scratch
-) -> None:
-    """Fill in the sharpness and the peak of every component."""
-    count, d = parts.centres.shape
-    for k in range(count):
-        scratch.log_peaks[k] = log_heights[k] - d * LOG_ROOT_TWO_PI
-        for j in range(d):
-            scratch.sharpness[k, j] = 1 / math.hypot(m * parts.deviations[k, j], sigma)
-            scratch.log_peaks[k] += math.log(scratch.sharpness[k, j])
-
-
-@subroutine(_nrt=False, error_model="numpy", forceinline=True)
-def _uncut_term(parts: Components, k: int, x: np.ndarray, i: int, m: float, scratch: _Scratch) -> float:
-    """Return the log of component k's term at point i before any cut, and fill in its coordinates and slopes."""
-    d = parts.centres.shape[1]
-    log_term = scratch.log_peaks[k]
-    for j in range(d):
-        coordinate = 0.0
-        for a in range(d):
-            coordinate += x[i, a] * parts.axes[k, a, j]
-        standard = (coordinate - m * parts.centres[k, j]) * scratch.sharpness[k, j]
-        log_term -= standard * standard / 2
-        scratch.coordinates[k, j] = coordinate
-        scratch.slopes[k, j] = -standard * scratch.sharpness[k, j]
-    return log_term
-
-
-@subroutine(_nrt=False, error_model="numpy", forceinline=True)
-def _cut_term(parts: Components, k: int, log_term: float, m: float, sigma: float, scratch: _Scratch) -> float:
-    """Return the log of component k's term after its cuts, and add their share to its slopes."""
-    for j in range(parts.centres.shape[1]):
-        if parts.lower[k, j] > -math.inf or parts.upper[k, j] < math.inf:
-            log_inside, slope = log_probability_inside(
-                parts.centres[k, j],
-                parts.deviations[k, j],
-                parts.lower[k, j],
-                parts.upper[k, j],
-                scratch.coordinates[k, j],
-                m,
-                sigma,
-                scratch.sharpness[k, j],
-            )
-            log_term += log_inside
-            scratch.slopes[k, j] += slope
-    return log_term
-
-
-@subroutine(_nrt=False, error_model="numpy", forceinline=True)
-def _mix(parts: Components, top: float, scratch: _Scratch, score: np.ndarray, i: int) -> float:
-    """Return the log of the terms' sum, and set ``score[i]`` to the weighted mean of their gradients.
-
-    ``top`` is the largest log-term. If every term is 0, so is the score.
-    """
-    count, d = parts.centres.shape
-    total = 0.0
-    for a in range(d):
-        score[i, a] = 0.0
-    for k in range(count):
-        log_term = scratch.log_terms[k]
-        is_top = log_term == top and top > -math.inf  # a huge top would absorb the margin below
-        if log_term <= top - _NEGLIGIBLE_LOG and not is_top:
-            continue
-        share = math.exp(log_term - top)
-        total += share
-        for a in range(d):
-            for j in range(d):
-                score[i, a] += share * parts.axes[k, a, j] * scratch.slopes[k, j]
-    if total != 0:
-        for a in range(d):
-            score[i, a] /= total
-    return top + math.log(total)

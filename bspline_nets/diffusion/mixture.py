@@ -1,16 +1,13 @@
-"""Mixtures of isotropic normal laws, the simplest densities whose diffusion is known exactly.
-
-The diffusion turns the component N(mean, variance I) into N(m mean, (m^2 variance + sigma^2) I), and keeps its weight.
-"""
-
-import math
+"""Mixtures of isotropic normal laws, the simplest densities whose diffusion is known exactly."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..support.arguments import real_array
-from ..support.compilation import kernel
-from .density import Density
+from . import mixture_kernels
+from .density import Density, require_line
+from .mixture_kernels import Normals
+from .predictions import Denoised
 from .scales import Scales
 
 
@@ -41,19 +38,14 @@ class GaussianMixture(Density):
     def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike = 1) -> None:
         weights = real_array("weights", weights)
         means = real_array("means", means)
-        shapes_match = weights.ndim == 1 and means.ndim in (1, 2) and len(means) == len(weights)
-        if not (shapes_match and np.isfinite(means).all()):
-            raise ValueError(
-                f"give one finite mean for each weight, but the shapes are {means.shape} and {weights.shape}"
-            )
-        self.variances = np.broadcast_to(real_array("variances", variances), weights.shape)
-        valid_weights = np.all(weights >= 0) and 0 < weights.sum() < np.inf
-        valid_variances = np.all((self.variances > 0) & (self.variances < np.inf))
-        if not (valid_weights and valid_variances):
-            raise ValueError(
-                f"weights must not be negative nor variances 0, but they are {weights} and {self.variances}; "
-                "give bounds"
-            )
+        variances = real_array("variances", variances)
+        _require_shapes(weights, means, variances)
+        _require_each("mean", "finite", means, np.isfinite(means))
+        _require_each("weight", "finite and not negative", weights, (weights >= 0) & (weights < np.inf))
+        _require_each("variance", "finite and positive", variances, (variances > 0) & (variances < np.inf))
+        if not 0 < weights.sum() < np.inf:
+            raise ValueError(f"the weights must have a finite, positive sum, but it is {weights.sum()}")
+        self.variances = np.broadcast_to(variances, weights.shape)
         self.weights: np.ndarray = weights / weights.sum()
         self.means: np.ndarray = means.reshape(len(weights), -1)
         self.d = self.means.shape[1]
@@ -62,6 +54,10 @@ class GaussianMixture(Density):
     def finest_scale(self) -> float:
         """The least deviation of a component that has any weight."""
         return float(np.sqrt(self.variances[self.weights > 0].min()))
+
+    def __repr__(self) -> str:
+        count = len(self.weights)
+        return f"<GaussianMixture: d={self.d}, {count} component{'s' * (count != 1)}>"
 
     def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Compute the log-density and the score of ``m x_0 + sigma z``. A point costs K d operations.
@@ -86,8 +82,7 @@ class GaussianMixture(Density):
         """
         log_p = np.empty(len(x))
         score = np.empty(x.shape)
-        used = self.weights > 0
-        _diffuse(np.log(self.weights[used]), self.means[used], self.variances[used], x, scales, log_p, score)
+        mixture_kernels.diffuse(self._normals(), x, scales, log_p, score)
         return log_p, score
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -113,50 +108,105 @@ class GaussianMixture(Density):
         chosen = rng.choice(len(self.weights), n, p=self.weights)
         return self.means[chosen] + np.sqrt(self.variances[chosen, None]) * rng.standard_normal((n, self.d))
 
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Compute the score and the mean of x_0, in closed form.
 
-# `CutMixture` can describe the same laws, but its kernel turns each point into every component's own axes. That takes
-# a (K, d, d) array, and work that is quadratic in d. Isotropic components need no such array, and linear work. The
-# final sums differ too, since that kernel turns each gradient back and skips the terms that are negligible or cut.
-@kernel(nogil=True, error_model="numpy")
-def _diffuse(
-    log_weights: np.ndarray,
-    means: np.ndarray,
-    variances: np.ndarray,
-    x: np.ndarray,
-    scales: Scales,
-    log_p: np.ndarray,
-    score: np.ndarray,
-) -> None:
-    """Fill ``log_p`` and ``score`` at the points x, which share their scales or have one each."""
-    count, d = means.shape
-    precisions = np.empty(count)  # 1 over each diffused variance
-    log_peaks = np.empty(count)  # the log of each diffused term at its mean
-    log_terms = np.empty(count)  # and at the point
-    m = 1.0
-    for i in range(len(x)):
-        if i < len(scales.m):
-            m = scales.m[i]
-            for k in range(count):
-                precisions[k] = 1 / (variances[k] * m * m + scales.sigma[i] ** 2)
-                log_peaks[k] = log_weights[k] + d * math.log(precisions[k] / (2 * math.pi)) / 2
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
 
-        top = -math.inf
-        for k in range(count):
-            squared_distance = 0.0
-            for a in range(d):
-                squared_distance += (m * means[k, a] - x[i, a]) ** 2
-            log_terms[k] = log_peaks[k] - precisions[k] * squared_distance / 2
-            top = max(top, log_terms[k])
+        Returns
+        -------
+        Denoised
+            ``score`` and ``x0``, each of shape (n, d).
+        """
+        values, _, _ = self._denoise(x, scales, v=np.empty((0, self.d)))
+        return values
 
-        # Sum the terms relative to the largest. The score is the weighted mean of the components' own scores.
-        total = 0.0
-        for a in range(d):
-            score[i, a] = 0.0
-        for k in range(count):
-            share = 1.0 if log_terms[k] == top else math.exp(log_terms[k] - top)
-            total += share
-            for a in range(d):
-                score[i, a] += share * precisions[k] * (m * means[k, a] - x[i, a])
-        for a in range(d):
-            score[i, a] /= total
-        log_p[i] = top + math.log(total)
+    def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+        """Differentiate the score and the mean of x_0, in closed form.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+        v
+            A float64 direction for each point, of shape (n, d).
+
+        Returns
+        -------
+        Denoised
+            The derivatives along v, each of shape (n, d).
+        """
+        _, slopes, _ = self._denoise(x, scales, v)
+        return slopes
+
+    def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
+        """Compute the Laplacian of the log-density, in closed form.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (n,).
+        """
+        _, _, laplacian = self._denoise(x, scales, v=np.zeros(x.shape))
+        return laplacian
+
+    def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Compute the masses below and above each point, in closed form.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`, with d = 1.
+
+        Returns
+        -------
+        below, above : numpy.ndarray
+            Of shape (n,).
+        """
+        require_line(self.d, "tail_masses")
+        below = np.zeros(len(x))
+        above = np.zeros(len(x))
+        mixture_kernels.tail_masses(self._normals(), x, scales, below, above)
+        return below, above
+
+    def _denoise(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> tuple[Denoised, Denoised, np.ndarray]:
+        """Return the score and x0, their slopes along v, and the Laplacian. A v without rows skips the last two."""
+        values = Denoised(np.zeros(x.shape), np.zeros(x.shape))
+        slopes = Denoised(np.zeros(v.shape), np.zeros(v.shape))
+        laplacian = np.zeros(len(v))
+        mixture_kernels.denoise(self._normals(), x, scales, v, values, slopes, laplacian)
+        return values, slopes, laplacian
+
+    def _normals(self) -> Normals:
+        """Return the components that have any weight."""
+        used = self.weights > 0
+        return Normals(self.weights[used], self.means[used], self.variances[used])
+
+
+def _require_shapes(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+    if not (weights.ndim == 1 and means.ndim in (1, 2) and means.size and len(means) == len(weights)):
+        raise ValueError(
+            "give one mean for each weight, in shapes (K, d) or (K,), and (K,), "
+            f"but the shapes are {means.shape} and {weights.shape}"
+        )
+    if variances.shape not in ((), (1,), weights.shape):
+        raise ValueError(
+            f"give one variance, or one for each of the {len(weights)} components, but their shape is "
+            f"{variances.shape}; a component has the same variance in every direction"
+        )
+
+
+def _require_each(name: str, rule: str, values: np.ndarray, is_valid: np.ndarray) -> None:
+    """Name the first component whose weight, mean or variance breaks its rule."""
+    if not is_valid.all():
+        place = tuple(np.argwhere(~np.atleast_1d(is_valid))[0])
+        value = np.atleast_1d(values)[place]
+        raise ValueError(f"each {name} must be {rule}, but that of component {place[0]} has {value}")

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from ..support.messages import brief
 from .scales import Scales
 from .schedule import Schedule
 
@@ -71,6 +72,7 @@ class Recipe(NamedTuple):
 def checked_quantity(quantity: Quantity) -> Quantity:
     """Return the name of a quantity, or raise a ValueError that lists the names."""
     if not isinstance(quantity, str) or quantity not in QUANTITIES:
-        given = repr(quantity) if isinstance(quantity, str) else f"a {type(quantity).__name__}"
-        raise ValueError(f"quantity must be one of {', '.join(map(repr, QUANTITIES))}, but it is {given}")
+        raise ValueError(
+            f"quantity must be one of {', '.join(map(repr, QUANTITIES))}, but it is {brief(quantity)}"
+        )
     return quantity

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..support.arguments import real_array
-from .density import Density, checked_diffuse
+from .density import Density
+from .embedded import EmbeddedDensity
+from .predictions import Denoised
 from .scales import Scales
 
 _OFF_SUBSPACE = 0.05  # of the cube's half-width; a sampler that stops early leaves less
-_ORTHONORMAL_WITHIN = 1e-12  # a margin over the rounding of a QR decomposition
 
 
-class SubspaceDensity(Density):
+class SubspaceDensity(EmbeddedDensity):
     """Data on a subspace (Assumption 6.1): the law of A z, for z from ``base``. It has a density only for t > 0.
 
     Parameters
@@ -42,28 +43,12 @@ class SubspaceDensity(Density):
     """
 
     def __init__(self, base: Density, A: ArrayLike) -> None:
-        self.base = base
-        self.A = real_array("A", A).copy()
-        if self.A.ndim != 2 or self.A.shape[1] != base.d or len(self.A) <= base.d:
+        A = real_array("A", A)
+        if A.ndim != 2 or A.shape[1] != base.d or len(A) <= base.d:
             raise ValueError(
-                f"A must have {base.d} columns and more rows than that, but its shape is {self.A.shape}"
+                f"A must have {base.d} columns and more rows than that, but its shape is {A.shape}"
             )
-        defect = np.abs(self.A.T @ self.A - np.eye(base.d)).max()
-        if not defect <= _ORTHONORMAL_WITHIN:
-            raise ValueError(
-                f"A.T @ A is off the identity by {defect:.3g}; orthonormalise A with numpy.linalg.qr"
-            )
-        self.d = len(self.A)
-
-    @property
-    def support_dimension(self) -> int:
-        """The dimension of the least subspace that holds the base."""
-        return self.base.support_dimension
-
-    @property
-    def finest_scale(self) -> float:
-        """The base's finest scale, since A keeps lengths."""
-        return self.base.finest_scale
+        super().__init__(base, A, "A")
 
     def __repr__(self) -> str:
         return f"<SubspaceDensity in R^{self.d} of {self.base!r}>"
@@ -93,9 +78,8 @@ class SubspaceDensity(Density):
         >>> np.exp(line.logpdf_along_support(np.array([[0.3, 0.4], [0.3, -0.4]])))
         array([0.5, 0. ])
         """
-        along, across = self._split(x)
-        is_off = np.abs(across).max(axis=1) > _OFF_SUBSPACE
-        return np.where(is_off, -np.inf, self.base.logpdf_along_support(along))
+        is_off = np.abs(self._across(x)).max(axis=1) > _OFF_SUBSPACE
+        return np.where(is_off, -np.inf, super().logpdf_along_support(x))
 
     def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Compute the log-density and the score of ``m x_0 + sigma z``, from the base's and a normal law's.
@@ -125,42 +109,74 @@ class SubspaceDensity(Density):
         >>> score
         array([[-0.5, -1. ]])
         """
-        if (scales.sigma == 0).any():
-            raise ValueError("data on a subspace has no density at t = 0; give t > 0, or use its base")
-        along, across = self._split(x)
-        log_p_along, score_along = checked_diffuse(self.base, along, scales)
-
-        variance = scales.sigma**2
+        variance = _noise_variance(scales)
+        log_p_along, score_along = super().diffuse(x, scales)
+        across = self._across(x)
         exponent = (across**2).sum(axis=1) / (2 * variance)
         log_normaliser = (self.d - self.base.d) * np.log(2 * np.pi * variance) / 2
         log_p = log_p_along - (exponent + log_normaliser)
-        score = score_along @ self.A.T - across / variance[:, None]
+        score = score_along - across / variance[:, None]
         return log_p, score
 
-    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw independent points from the base, and place them on the subspace.
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Compute the score and the mean of x_0. That mean is the base's, and so lies on the subspace.
 
         Parameters
         ----------
-        n
-            The number of points.
-        rng
-            A NumPy generator.
+        x, scales
+            As for `diffuse`.
+
+        Returns
+        -------
+        Denoised
+            ``score`` and ``x0``, each of shape (n, d).
+        """
+        variance = _noise_variance(scales)
+        score, x0 = super().denoise(x, scales)
+        return Denoised(score - self._across(x) / variance[:, None], x0)
+
+    def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+        """Differentiate the score and the mean of x_0, from the base's derivatives.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
+        v
+            A float64 direction for each point, of shape (n, d).
+
+        Returns
+        -------
+        Denoised
+            The derivatives along v, each of shape (n, d).
+        """
+        variance = _noise_variance(scales)
+        score, x0 = super().denoise_slopes(x, scales, v)
+        return Denoised(score - self._across(v) / variance[:, None], x0)
+
+    def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
+        """Compute the Laplacian of the log-density, as the base's plus the noise's across the subspace.
+
+        Parameters
+        ----------
+        x, scales
+            As for `diffuse`.
 
         Returns
         -------
         numpy.ndarray
-            Of shape (n, d).
-
-        Examples
-        --------
-        >>> from bspline_nets import GaussianMixture
-        >>> SubspaceDensity(GaussianMixture([1], [0]), [[0.6], [0.8]]).draw(3, np.random.default_rng(0)).shape
-        (3, 2)
+            Of shape (n,).
         """
-        return self.base.draw(n, rng) @ self.A.T
+        across = -(self.d - self.base.d) / _noise_variance(scales)
+        return super().laplacian(x, scales) + across
 
-    def _split(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the points' coordinates (n, base.d) along the subspace, and their parts (n, d) across it."""
-        along = x @ self.A
-        return along, x - along @ self.A.T
+    def _across(self, x: np.ndarray) -> np.ndarray:
+        """Return the points' parts (n, d) across the subspace."""
+        return x - (x @ self.A) @ self.A.T
+
+
+def _noise_variance(scales: Scales) -> np.ndarray:
+    """Return sigma^2, which is the variance across the subspace, or raise a ValueError if it is 0."""
+    if (scales.sigma == 0).any():
+        raise ValueError("data on a subspace has no density at t = 0; give t > 0, or use its base")
+    return scales.sigma**2

@@ -10,6 +10,8 @@ import numpy as np
 
 from .cut_mixture import Components, CutMixture
 from .density import Density
+from .mixing import Mixing, shares_of
+from .predictions import Denoised
 from .scales import Scales
 from .spline_density import SplineDensity
 
@@ -35,15 +37,32 @@ class TailedSpline(Density):
 
     def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Compute log p (n,) and the score (n, d). The two parts' scores are weighted by their shares of p at x."""
-        log_spline, spline_score = self.spline.diffuse(x, scales)
-        log_tails, tail_score = self.tails.diffuse(x, scales)
-        log_spline += math.log1p(-self.share)
-        log_tails += math.log(self.share)
-        with np.errstate(invalid="ignore"):  # both parts may be 0, and x may be NaN
-            log_p = np.logaddexp(log_spline, log_tails)
-            in_tails = np.where(np.isneginf(log_p), 0, np.exp(log_tails - log_p))[:, None]
-            score = (1 - in_tails) * spline_score + in_tails * tail_score
+        log_terms, scores = self._terms(x, scales)
+        with np.errstate(invalid="ignore"):  # x may be NaN or infinite
+            log_p = np.logaddexp(*log_terms)
+            score = (shares_of(log_terms)[:, :, None] * scores).sum(axis=0)
         return log_p, score
+
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Compute the score and x0, each (n, d), from those of the two parts."""
+        return self._mixing(x, scales).denoised()
+
+    def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
+        """Differentiate the score and x0 along v (n, d)."""
+        slopes = _stacked(self.spline.denoise_slopes(x, scales, v), self.tails.denoise_slopes(x, scales, v))
+        return self._mixing(x, scales).slopes(slopes, v)
+
+    def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
+        """Compute the Laplacian (n,) of log p."""
+        laplacians = np.stack([self.spline.laplacian(x, scales), self.tails.laplacian(x, scales)])
+        return self._mixing(x, scales).laplacian(laplacians)
+
+    def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Compute the masses (n,) below and above each point, for d = 1."""
+        of_spline = np.array(self.spline.tail_masses(x, scales))
+        of_tails = np.array(self.tails.tail_masses(x, scales))
+        below, above = (1 - self.share) * of_spline + self.share * of_tails
+        return below, above
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Draw n points (n, d) from the spline, and replace each by one from the tails with their probability."""
@@ -51,3 +70,19 @@ class TailedSpline(Density):
         in_tails = rng.random(n) < self.share
         draws[in_tails] = self.tails.sample(int(in_tails.sum()), rng=rng)
         return draws
+
+    def _terms(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Return the logs (2, n) of the spline's and the tails' terms in p, and their scores (2, n, d)."""
+        log_spline, spline_score = self.spline.diffuse(x, scales)
+        log_tails, tail_score = self.tails.diffuse(x, scales)
+        log_terms = np.stack([log_spline + math.log1p(-self.share), log_tails + math.log(self.share)])
+        return log_terms, np.stack([spline_score, tail_score])
+
+    def _mixing(self, x: np.ndarray, scales: Scales) -> Mixing:
+        log_terms, _ = self._terms(x, scales)
+        parts = _stacked(self.spline.denoise(x, scales), self.tails.denoise(x, scales))
+        return Mixing(log_terms, parts, x, scales)
+
+
+def _stacked(of_spline: Denoised, of_tails: Denoised) -> Denoised:
+    return Denoised(np.stack([of_spline.score, of_tails.score]), np.stack([of_spline.x0, of_tails.x0]))

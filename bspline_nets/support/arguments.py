@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from .messages import brief
+
 _FLOAT64 = np.dtype(float)
 # A longer integer can overflow when it is converted to a float.
 _MOST_INTEGER_BITS = sys.float_info.max_exp - 1
@@ -22,30 +24,35 @@ def integer(name: str, value: Any, least: float = -math.inf, most: float = math.
     """Return a whole number from ``least`` to ``most``. A float such as 1e6 counts as one, but a bool does not."""
     whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not whole:
-        raise ValueError(f"{name} must be an integer, but it is {value!r}")
+        raise ValueError(f"{name} must be an integer, but it is {brief(value)}")
     if not least <= value <= most:
         wanted = f"at least {least}" if value < least else f"at most {most}"
-        raise ValueError(f"{name} must be {wanted}, but it is {value}")
+        raise ValueError(f"{name} must be {wanted}, but it is {_number_text(value)}")
     return int(value)
 
 
 def real(name: str, value: Any, above: float = -math.inf, below: float = math.inf) -> float:
     """Return a finite float that lies strictly between the limits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise ValueError(f"{name} must be a number, but it is {value!r}")
+        raise ValueError(f"{name} must be a number, but it is {brief(value)}")
     overflows = isinstance(value, int) and value.bit_length() > _MOST_INTEGER_BITS
     if overflows or not above < float(value) < below:
         unlimited = above == -math.inf and below == math.inf
         wanted = "be finite" if unlimited else f"lie in ({above:g}, {below:g})"
-        raise ValueError(f"{name} must {wanted}, but it is {value}")
+        raise ValueError(f"{name} must {wanted}, but it is {_number_text(value)}")
     return float(value)
+
+
+def _number_text(value: Any) -> str:
+    """Write a number as it would be typed, unless it is an integer too long for a message."""
+    return brief(value) if type(value) is int else str(value)
 
 
 def interval_ends(interval: Any) -> tuple[float, float]:
     """Return the finite ends (lo, hi) of an interval, with lo < hi."""
     ends = [real("an end of the interval", end) for end in np.ravel(interval).tolist()]
     if len(ends) != 2 or ends[0] >= ends[1]:
-        raise ValueError(f"the interval must be (lo, hi) with lo < hi, but it is {interval}")
+        raise ValueError(f"the interval must be (lo, hi) with lo < hi, but it is {brief(ends)}")
     return ends[0], ends[1]
 
 
