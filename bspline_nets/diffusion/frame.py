@@ -7,6 +7,10 @@ import numpy as np
 from ..support.arguments import real_array
 
 _LARGEST_ENTRY = 1 + 1e-9  # of a rotation, with a margin for rounding
+# A point that rounding has put this far outside the cube is on its face. A cube far from the origin also needs a margin
+# of a few units in the last place of its centre.
+_ON_A_FACE = 1e-12
+_UNITS_IN_THE_LAST_PLACE = 4
 
 
 class Frame(NamedTuple):
@@ -56,9 +60,25 @@ class Frame(NamedTuple):
         """Map points to the cube. They may be an array, or a network's inputs while it is built."""
         return (x @ self.rotation - self.centre) / self.half_width
 
+    def snap_to_cube(self, x: np.ndarray) -> np.ndarray:
+        """Map points to the cube, so that one on an end of the support lands on the face and not just outside."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            z = self.to_cube(x)
+        last_place = np.spacing(np.abs(self.centre))
+        margin = _ON_A_FACE + _UNITS_IN_THE_LAST_PLACE * last_place / self.half_width
+        return np.where(np.abs(z) <= 1 + margin, np.clip(z, -1, 1), z)
+
     def from_cube(self, z: np.ndarray) -> np.ndarray:
         """Map points of the cube to the data's units."""
         return (z * self.half_width + self.centre) @ self.rotation.T
+
+    def vector_to_cube(self, vector: np.ndarray) -> np.ndarray:
+        """Turn changes of x, such as velocities, into changes of z."""
+        return vector @ self.rotation / self.half_width
+
+    def vector_from_cube(self, vector: np.ndarray) -> np.ndarray:
+        """Turn changes of z into changes of x."""
+        return (vector * self.half_width) @ self.rotation.T
 
     def gradient_to_cube(self, gradient: np.ndarray) -> np.ndarray:
         """Turn gradients in x, such as scores, into gradients in z."""

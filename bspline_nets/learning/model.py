@@ -1,7 +1,7 @@
 """A density learned from data, in the data's own units.
 
-The law itself lives on the cube [-1, 1]^d, where the diffusion runs, and a `Frame` converts. The law may differ between
-*bands*, which are intervals of time: a later band has a coarser spline, whose diffusion is nearly the same by then.
+This file holds what a model is made of, and how it is sampled, saved and shown. `model_law` evaluates its law, and
+`bands` chooses the spline that serves each time.
 """
 
 import math
@@ -12,14 +12,12 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike
 from rich.table import Table
 
 from ..diffusion.cut_mixture import Components, CutMixture
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
-from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule, as_schedule
+from ..diffusion.schedule import Schedule
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.subspace import SubspaceDensity
 from ..diffusion.tailed_spline import TailedSpline
@@ -27,9 +25,11 @@ from ..diffusion.times import ScheduleLike, schedule_until
 from ..sampling import sampler
 from ..scores.network import ScoreNetwork
 from ..support import storage
-from ..support.arguments import point_array, points_or_line, real, time_array
+from ..support.arguments import real
 from ..support.printing import Tabulated, facts_table
+from .bands import BandedLaw
 from .model_files import SavedModel
+from .model_law import ModelLaw
 from .spline_basis import DEGREE
 
 # By default a network's first time is at most this, and its noise at most this share of the model's finest feature.
@@ -38,17 +38,15 @@ _LATEST_T_MIN = 1e-6
 _NOISE_IN_A_FEATURE = 1 / 30
 # Float64 holds a network to eps only while eps times the noise is about this large.
 _LEAST_ERROR_IN_PLACE = 1e-12
-# A point that rounding has put this far outside the cube is on its face. A cube far from the origin also needs a margin
-# of a few units in the last place of its centre.
-_ON_A_FACE = 1e-12
-_UNITS_IN_THE_LAST_PLACE = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Tabulated):
+class Model(ModelLaw, Tabulated):
     """A learned density, with its diffusion and its score at every time. `fit` makes one, and `load` reads one.
 
-    Points are in the data's own units. Time is that of the forward process in the cube's coordinates.
+    Points are in the data's own units. The forward process runs in the cube's coordinates, so in the data's units
+    ``x_t = c + m (x_0 - c) + sigma e``. Here c is the centre of `support`, and the normal noise e has half of that
+    box's side as its deviation along each axis.
 
     Parameters
     ----------
@@ -84,14 +82,14 @@ class Model(Tabulated):
     limits: np.ndarray
 
     @property
-    def d(self) -> int:
-        """The number of the data's columns."""
-        return len(self.frame.centre)
-
-    @property
     def density(self) -> Density:
         """The learned law in the cube's coordinates, to which `frame` converts."""
         return self._bands[0]
+
+    @cached_property
+    def cube_law(self) -> Density:
+        """The same law with its later bands, each of which serves its own times."""
+        return BandedLaw(self._bands, self.starts, self.limits)
 
     @property
     def support(self) -> np.ndarray:
@@ -101,182 +99,6 @@ class Model(Tabulated):
         """
         ends = self.frame.centre[:, None] + np.outer(self.frame.half_width, [-1, 1])
         return np.where(np.isfinite(self.limits), self.limits, ends[: len(self.limits)])
-
-    def pdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
-        """Evaluate the density, or its diffusion at a later time.
-
-        Parameters
-        ----------
-        x
-            Points in the data's units, of shape (n, d), or (n,) in one dimension.
-        t
-            The time: a number, or one for each point, of shape (n,).
-        schedule
-            A `Schedule`, or beta as a number or a formula. By default beta is 1.
-
-        Returns
-        -------
-        numpy.ndarray
-            The densities in the data's units, of shape (n,).
-
-        Raises
-        ------
-        ValueError
-            If a shape is wrong, the schedule is invalid, or t is outside its range. A model on a subspace needs t > 0.
-
-        Examples
-        --------
-        >>> from bspline_nets import fit
-        >>> model = fit(np.linspace(10, 14, 1000), support=(10, 14))
-        >>> model.pdf([11, 15]).round(2)
-        array([0.25, 0.  ])
-        """
-        return np.exp(self.logpdf(x, t, schedule))
-
-    def logpdf(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
-        """Evaluate the logarithm of `pdf`, even where that underflows.
-
-        Parameters
-        ----------
-        x
-            Points in the data's units, of shape (n, d), or (n,) in one dimension.
-        t
-            The time: a number, or one for each point, of shape (n,).
-        schedule
-            A `Schedule`, or beta as a number or a formula. By default beta is 1.
-
-        Returns
-        -------
-        numpy.ndarray
-            The log-densities, of shape (n,). At t = 0 they are minus infinity outside a stated support.
-
-        Raises
-        ------
-        ValueError
-            If a shape is wrong, the schedule is invalid, or t is outside its range. A model on a subspace needs t > 0.
-
-        Examples
-        --------
-        >>> from bspline_nets import fit
-        >>> model = fit(np.linspace(10, 14, 1000), support=(10, 14))
-        >>> model.logpdf([11, 15]).round(1)
-        array([-1.4, -inf])
-        """
-        log_p, _ = self._diffused(self._on_cube(x), t, schedule)
-        return log_p - self.frame.log_volume
-
-    def score(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
-        """Evaluate the gradient of `logpdf` in x.
-
-        Parameters
-        ----------
-        x
-            Points in the data's units, of shape (n, d), or (n,) in one dimension.
-        t
-            The time: a number, or one for each point, of shape (n,).
-        schedule
-            A `Schedule`, or beta as a number or a formula. By default beta is 1.
-
-        Returns
-        -------
-        numpy.ndarray
-            The scores in the data's units, of shape (n, d).
-
-        Raises
-        ------
-        ValueError
-            If a shape is wrong, the schedule is invalid, or t is outside its range. A model on a subspace needs t > 0.
-
-        Examples
-        --------
-        >>> from bspline_nets import fit
-        >>> model = fit(np.linspace(10, 14, 1000), support=(10, 14))
-        >>> model.score([13], t=20).round(2)  # the law is by then normal, with mean 12 and deviation 2
-        array([[-0.25]])
-        """
-        return self.frame.gradient_from_cube(self.cube_score(self._on_cube(x), t, schedule))
-
-    def cube_score(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike = None) -> np.ndarray:
-        """Evaluate `score` in the cube's coordinates.
-
-        Parameters
-        ----------
-        z
-            Points in the cube's coordinates, of shape (n, d).
-        t
-            The time: a number, or one for each point, of shape (n,).
-        schedule
-            A `Schedule`, or beta as a number or a formula. By default beta is 1.
-
-        Returns
-        -------
-        numpy.ndarray
-            The gradients in z, of shape (n, d).
-
-        Raises
-        ------
-        ValueError
-            If a shape is wrong, the schedule is invalid, or t is outside its range. A model on a subspace needs t > 0.
-
-        Examples
-        --------
-        >>> from bspline_nets import fit
-        >>> model = fit(np.linspace(10, 14, 1000), support=(10, 14))
-        >>> model.cube_score(np.array([[0.5]]), t=20).round(2)
-        array([[-0.5]])
-        """
-        _, score = self._diffused(point_array(z, self.d), t, schedule)
-        return score
-
-    def cube_diffuse(self, z: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
-        """Evaluate the law of ``m z_0 + sigma noise``, where z_0 follows the model on the cube.
-
-        Each point is served by the band that holds its ``scales.tau``.
-
-        Parameters
-        ----------
-        z
-            Points in the cube's coordinates, of shape (n, d).
-        scales
-            m and sigma, of shape (1,) for all points or (n,) for each.
-
-        Returns
-        -------
-        log_p : numpy.ndarray
-            The logarithm of the density in the cube's coordinates, of shape (n,).
-        score : numpy.ndarray
-            Its gradient in z, of shape (n, d).
-
-        Raises
-        ------
-        ValueError
-            If the model lies on a subspace, and a sigma is 0.
-
-        Examples
-        --------
-        >>> from bspline_nets import Schedule, fit
-        >>> model = fit(np.linspace(10, 14, 1000), support=(10, 14))
-        >>> log_p, score = model.cube_diffuse(np.array([[0.5]]), Schedule(1).scales([20.0]))
-        >>> np.exp(log_p).round(2), score.round(2)  # those of the standard normal law
-        (array([0.35]), array([[-0.5]]))
-        """
-        bands = np.searchsorted(self._first_taus, scales.tau, "right") - 1
-        log_p = np.empty(len(z))
-        score = np.empty_like(z)
-        for band in np.unique(bands):
-            in_band = bands == band
-            rows = np.broadcast_to(in_band, len(z))
-            log_p[rows], score[rows] = self._bands[band].diffuse(z[rows], scales.rows(in_band))
-
-        # A normal law is left uncut if it has next to no mass past a stated end, so the 0 there is put in here.
-        noiseless = scales.sigma == 0
-        if noiseless.any():
-            past_a_face = np.stack([z < -1, z > 1], axis=-1)
-            past_an_end = past_a_face & np.isfinite(self.limits)
-            outside = past_an_end.any(axis=(1, 2)) & noiseless
-            log_p[outside] = -np.inf
-            score[outside] = 0
-        return log_p, score
 
     def sample(self, n: int, rng: Any = None, steps: int | None = None, **options: Any) -> np.ndarray:
         """Draw points. They are exact, unless bands, ``steps`` or an option call for the reverse process.
@@ -336,7 +158,7 @@ class Model(Tabulated):
         t_max
             The last time.
         schedule
-            A `Schedule`, or beta as a number or a formula. By default beta is 1.
+            A `Schedule`, its name, or beta as a number or a formula. By default beta is 1.
 
         Returns
         -------
@@ -495,31 +317,10 @@ class Model(Tabulated):
         laws = [law_of(coefficients, self.components) for coefficients in splines]
         return [law if law.d == self.d else SubspaceDensity(law, np.eye(self.d, law.d)) for law in laws]
 
-    @cached_property
-    def _first_taus(self) -> np.ndarray:
-        """The noise tau from which each band is used.
-
-        It is computed as any time's tau is, so that a time exactly on a band's start falls in that band.
-        """
-        return as_schedule(None).scales(self.starts).tau
-
     def _first_time(self, eps: float, schedule: Schedule) -> float:
         """Choose a network's t_min: early enough to keep the finest feature, as far as float64 allows."""
         tau = max(_NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / eps)
         return min(_LATEST_T_MIN, schedule.time_of(math.log(tau)))
-
-    def _on_cube(self, x: ArrayLike) -> np.ndarray:
-        """Convert a user's points, so that one on a stated end lands on the cube's face and not just outside."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            z = self.frame.to_cube(points_or_line(x, self.d))
-        last_place = np.spacing(np.abs(self.frame.centre))
-        margin = _ON_A_FACE + _UNITS_IN_THE_LAST_PLACE * last_place / self.frame.half_width
-        return np.where(np.abs(z) <= 1 + margin, np.clip(z, -1, 1), z)
-
-    def _diffused(self, z: np.ndarray, t: ArrayLike, schedule: ScheduleLike) -> tuple[np.ndarray, np.ndarray]:
-        """Call `cube_diffuse` at a user's times."""
-        scales = as_schedule(schedule).scales(time_array(t, len(z)))
-        return self.cube_diffuse(z, scales)
 
 
 def law_of(coefficients: np.ndarray | None, components: Components | None) -> Density:
