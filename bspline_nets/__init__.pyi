@@ -27,7 +27,6 @@ from .network.export import (
     export as export,
     from_torch as from_torch,
     to_onnx as to_onnx,
-    to_torch as to_torch,
 )
 from .network.size import Size as Size
 from .sampling.convergence import convergence as convergence
@@ -39,6 +38,7 @@ from .sampling.score_matching import score_matching_loss as score_matching_loss
 from .sampling.transport import wasserstein as wasserstein
 from .scores.errors import integrated_score_error as integrated_score_error, score_error as score_error
 from .scores.network import ScoreNetwork as ScoreNetwork
+from .scores.to_torch import to_torch as to_torch
 from .splines.smoothness import modulus_of_smoothness as modulus_of_smoothness
 from .splines.targets import TARGETS as TARGETS, besov_target as besov_target
 from .verify.prove.certificates import certify as certify

@@ -13,15 +13,15 @@ from typing import Any, Literal
 import numpy as np
 
 from ..costs import TooCostly
+from ..support.messages import brief
 from ..support.storage import replacing
 from .core import Network
 from .float_checks import allowed_error, float32_error, float64_error
 
 DType = Literal["float64", "float32"]
 
-_MOST_ONNX_WEIGHTS = (
-    2 * 10**7
-)  # A model is one protocol buffer of at most 2 GB, and a weight may take 100 bytes.
+# A model is one protocol buffer of at most 2 GB, and a weight may take 100 bytes.
+_MOST_ONNX_WEIGHTS = 2 * 10**7
 
 
 def to_onnx(network: Network, dtype: DType = "float64") -> Any:
@@ -57,7 +57,8 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
     >>> [node.op_type for node in model.graph.node]  # doctest: +SKIP
     ['Gemm', 'Relu', 'Gemm']
     """
-    writer = _module_needing("onnx", "to_onnx")
+    _require_network(network)
+    writer = module_needing("onnx", "network.to_onnx")
     if network.size.S > _MOST_ONNX_WEIGHTS:
         raise TooCostly(
             f"S = {network.size.S:,} is past ONNX's limit of {_MOST_ONNX_WEIGHTS:,}; export a compact network"
@@ -67,38 +68,9 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
     return writer.model(network.layers(), float_type, description)
 
 
-def to_torch(network: Network, dtype: DType = "float64") -> Any:
-    """Convert a network to a PyTorch module of sparse layers, differentiable in its input and movable to a device.
-
-    Parameters
-    ----------
-    network
-        Any network whose matrices fit in memory.
-    dtype
-        The module's precision, "float64" or "float32".
-
-    Returns
-    -------
-    torch.nn.Module
-        It maps (..., inputs) to (..., outputs). A score's module refuses a time outside its range.
-
-    Raises
-    ------
-    ModuleNotFoundError
-        If the extra ``torch`` is not installed.
-    ValueError
-        If the dtype is unknown, or is not accurate enough for this network.
-    TooCostly
-        If the network is too large for `limits`.
-
-    Examples
-    --------
-    >>> import bspline_nets as bn
-    >>> import torch  # doctest: +SKIP
-    >>> to_torch(bn.identity(1, 2))(torch.tensor([[-3.0]]))  # doctest: +SKIP
-    tensor([[-3.]], dtype=torch.float64)
-    """
-    writer = _module_needing("torch", "to_torch")
+def network_to_torch(network: Network, dtype: DType = "float64") -> Any:
+    """Convert a network to a PyTorch module of sparse layers. `bspline_nets.to_torch` describes it."""
+    writer = module_needing("torch", "network.to_torch")
     times = network.about.domain[-1] if network.about.is_score else None
     return writer.SparseNetwork.from_layers(network.layers(), _checked_dtype(network, dtype), times)
 
@@ -132,7 +104,7 @@ def from_torch(module: Any) -> Network:
     >>> from_torch(nn.Sequential(nn.Linear(1, 16), nn.ReLU(), nn.Linear(16, 1))).size.S  # doctest: +SKIP
     49
     """
-    return Network(_module_needing("torch", "from_torch").layers_of(module))
+    return Network(module_needing("torch", "network.from_torch").layers_of(module))
 
 
 def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") -> None:
@@ -167,6 +139,7 @@ def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") 
     ...     bn.load(f"{folder}/identity.npz").size
     Size(L=2, W=2, S=4, B=1.0)
     """
+    _require_network(network)
     suffix = Path(path).suffix.lower()
     if suffix not in (".onnx", ".pt", ".npz") or (suffix == ".npz" and dtype == "float32"):
         raise ValueError(
@@ -176,26 +149,34 @@ def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") 
         if suffix == ".onnx":
             file.write(to_onnx(network, dtype).SerializeToString())
         elif suffix == ".pt":
-            torch = _module_needing("torch", "to_torch").torch
-            torch.save(to_torch(network, dtype).state_dict(), file)
+            torch = module_needing("torch", "network.to_torch").torch
+            torch.save(network_to_torch(network, dtype).state_dict(), file)
         else:
             network.write(file, "layers")
 
 
-def _module_needing(extra: str, module: str) -> ModuleType:
-    """Import a module of this package that needs an extra, or say how to install that extra."""
+def module_needing(extra: str, module: str) -> ModuleType:
+    """Import a module of bspline_nets that needs an extra, or say how to install that extra."""
     try:
-        return import_module(f".{module}", __package__)
+        return import_module(f"..{module}", __package__)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f'{error}; in the bspline_nets checkout, run: pip install ".[{extra}]"'
         ) from None
 
 
+def _require_network(network: Network) -> None:
+    if not isinstance(network, Network):
+        raise ValueError(
+            f"only a network has layers to export, but this is {brief(network)}; "
+            "build one with compact.score, or give a density to to_torch"
+        )
+
+
 def _checked_dtype(network: Network, dtype: DType) -> type:
     """Return NumPy's type of that name, if a forward pass in it is accurate enough for the network."""
     if dtype not in ("float64", "float32"):
-        raise ValueError(f'dtype must be "float64" or "float32", but it is {dtype!r}')
+        raise ValueError(f'dtype must be "float64" or "float32", but it is {brief(dtype)}')
     network.layers()  # This builds nothing yet, but refuses at once what does not fit.
     if dtype == "float64":
         error = float64_error(network)
