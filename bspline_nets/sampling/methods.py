@@ -15,16 +15,23 @@ from scipy import special
 from ..diffusion.schedule import Schedule
 from ..scores.adapter import Score
 from ..support.arguments import integer
+from ..support.messages import brief
 from .pilot import LEAST_USUAL_LOG_TAU, OWN_ERROR_MARGIN, Pilot
-from .spacings import SPACINGS, USUAL_STEPS, step_times
-from .steps import Factors, Plan, ancestral_factors
+from .spacings import SPACINGS, USUAL_STEPS, adaptive_steps, step_times
+from .steps import Factors, Plan, ancestral_factors, ddim_factors, multistep_factors
 
-_MOST_STEPS = 10**6  # a limit on the work, as each step is a call of the score
+MOST_STEPS = 10**6  # a limit on the work, as each step is a call of the score
 
 # The ancestral steps start where the departure is this over their number. Their own error falls as one over that too.
 _START_ERROR = 0.1
 _RESPONSE_RANGE = 1e-300, 1 - 1e-12  # keeps the logit finite
 _VARIANCE_MARGIN = 2  # on the data's variance, which the pilot knows only from its small cloud
+
+# Steps without noise keep all of the start's error, so they start where the departure is this, however many they are.
+_FLOW_START_ERROR = 1e-3
+# Their default number of steps, as a multiple of the adaptive spacing's. Both are tuned, as that spacing is.
+_DDIM_EFFORT = 1.5
+_MULTISTEP_EFFORT = 0.25
 
 # The paper's steps are measured by h, the integral of beta over one. With the score -y of N(0, I), a step multiplies y
 # by 2 - e^h, so it amplifies y once h passes log 3. By default h stays under half of that.
@@ -35,23 +42,60 @@ _MOST_DEFAULT_TIMES = 10**5  # the default number of steps stops doubling here
 
 def ancestral_plan(score: Score, pilot: Pilot, steps: int | None, spacing: str | None) -> Plan:
     """Plan DDPM's ancestral steps with their optimal variance. `ancestral_factors` gives the formula."""
-    t_min = score.t_min or score.time_of(pilot.least_log_tau)
-    t_max = score.time_of(_start_log_tau(pilot, steps or USUAL_STEPS))
-    times = step_times(score._replace(t_min=t_min, t_max=t_max), pilot, steps, spacing or "adaptive")
-
+    ranged = _ranged(score, pilot, _START_ERROR / (steps or USUAL_STEPS))
+    times = step_times(ranged, pilot, steps, spacing or "adaptive")
     log_taus = score.schedule.log_tau(times)
     factors = ancestral_factors(score.schedule, log_taus, _responses(pilot, log_taus[:-1]))
-    # x_t is m x_0 plus noise. Far from 0 even an m near 1 moves the data by more than its width, so it is divided out.
-    last_m = score.scales_at(log_taus[-1]).m.item()
-    return Plan.through(times, factors, shrinkage=last_m)
+    return _unshrunk_plan(score, times, factors)
 
 
-def _start_log_tau(pilot: Pilot, steps: int) -> float:
-    """Find the least noise at which p_t is normal to the steps' own accuracy.
+def ddim_plan(score: Score, pilot: Pilot, steps: int | None, spacing: str | None) -> Plan:
+    """Plan DDIM's steps, which add no noise and have order 1."""
+    times = _flow_times(score, pilot, steps, spacing, _DDIM_EFFORT)
+    return _unshrunk_plan(score, times, ddim_factors(score.schedule, score.schedule.log_tau(times)))
+
+
+def multistep_plan(score: Score, pilot: Pilot, steps: int | None, spacing: str | None) -> Plan:
+    """Plan the steps of DPM-Solver++(2M), which add no noise and have order 2."""
+    times = _flow_times(score, pilot, steps, spacing, _MULTISTEP_EFFORT)
+    return _unshrunk_plan(score, times, multistep_factors(score.schedule, score.schedule.log_tau(times)))
+
+
+def _flow_times(
+    score: Score, pilot: Pilot, steps: int | None, spacing: str | None, effort: float
+) -> np.ndarray:
+    """Choose the times of steps without noise.
+
+    Unlike the ancestral steps, these are not exact for normal data. The estimate of x_0 drifts along their paths at a
+    rate that is largest where the response g is 1/2, so ``g (1 - g)`` on each axis is added to the unevenness.
+    """
+    drift = 2 * math.sqrt(len(pilot.mean)) * pilot.response * (1 - pilot.response)
+    pilot = pilot._replace(unevenness=np.hypot(pilot.unevenness, drift))
+    ranged = _ranged(score, pilot, _FLOW_START_ERROR)
+    spacing = spacing or "adaptive"
+    if steps is None and spacing == "adaptive":
+        steps = math.ceil(effort * adaptive_steps(ranged, pilot))
+    return step_times(ranged, pilot, steps, spacing)
+
+
+def _unshrunk_plan(score: Score, times: np.ndarray, factors: Factors) -> Plan:
+    """Join the steps, and divide by m at the end. Far from 0, even an m near 1 moves data by more than its width."""
+    return Plan.through(times, factors, shrinkage=score.schedule.scales(times[-1:]).m.item())
+
+
+def _ranged(score: Score, pilot: Pilot, start_error: float) -> Score:
+    """Give the score the times between which the steps run."""
+    t_min = score.t_min or score.time_of(pilot.least_log_tau)
+    t_max = score.time_of(_start_log_tau(pilot, start_error))
+    return score._replace(t_min=t_min, t_max=t_max)
+
+
+def _start_log_tau(pilot: Pilot, start_error: float) -> float:
+    """Find the least noise at which p_t departs from the normal law by no more than ``start_error``.
 
     A start with more noise would only magnify a score's error.
     """
-    allowed = max(_START_ERROR / steps, OWN_ERROR_MARGIN * pilot.departure[0])
+    allowed = max(start_error, OWN_ERROR_MARGIN * pilot.departure[0])
     is_normal = np.maximum.accumulate(pilot.departure) <= allowed
     # Standard normal data departs at no noise, so the start must also have tau >= 1, if the pilot had that much.
     is_noisy = pilot.log_tau >= min(0, pilot.most_log_tau)
@@ -123,6 +167,8 @@ def _spans(schedule: Schedule, times: np.ndarray) -> np.ndarray:
 
 METHODS: dict[str, Callable[[Score, Pilot, int | None, str | None], Plan]] = {
     "ancestral": ancestral_plan,
+    "ddim": ddim_plan,
+    "dpmsolver++": multistep_plan,
     "paper": paper_plan,
 }
 
@@ -130,13 +176,18 @@ METHODS: dict[str, Callable[[Score, Pilot, int | None, str | None], Plan]] = {
 def check_options(method: str, steps: int | None, spacing: str | None) -> None:
     """Refuse a user's bad options, before the pilot has spent any time."""
     _require_one_of("method", method, METHODS)
-    if spacing:
-        _require_one_of("spacing", spacing, SPACINGS)
+    check_spacing(spacing)
     if steps is not None:
-        integer("steps", steps, 1, _MOST_STEPS)
+        integer("steps", steps, 1, MOST_STEPS)
+
+
+def check_spacing(spacing: str | None) -> None:
+    """Refuse an unknown spacing."""
+    if spacing is not None:
+        _require_one_of("spacing", spacing, SPACINGS)
 
 
 def _require_one_of(name: str, value: str, table: Iterable[str]) -> None:
     allowed = list(table)
-    if value not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(allowed)}, but it is {value!r}")
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(allowed)}, but it is {brief(value)}")

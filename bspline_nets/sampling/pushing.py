@@ -6,7 +6,8 @@ is mass. A chain is the sequence of laws that one start and one score give.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..diffusion.density import Density
 from ..scores.adapter import Score
 from ..scores.process import normal_deviation
 from ..support.compilation import kernel
+from .line_laws import ExactLaw, LineMap, quantile_nodes
 from .steps import Step
 
 SCOUTING_DRAWS = 2**15  # exact draws, which only show where a density has its mass
@@ -38,8 +40,6 @@ _MOST_MODES = (
     256  # so many of the widest gaps between draws are taken to lie between modes, and to need no nodes
 )
 
-_Pdf = Callable[[np.ndarray], np.ndarray]
-
 
 class Mixture(NamedTuple):
     """Normal laws on a line, with means (n,) and masses (n,), that share the deviation ``noise``."""
@@ -47,6 +47,11 @@ class Mixture(NamedTuple):
     means: np.ndarray
     masses: np.ndarray
     noise: float
+
+    @classmethod
+    def normal(cls, deviation: float) -> Mixture:
+        """Make the one normal law from which a sampler starts."""
+        return cls(np.zeros(1), np.ones(1), deviation)
 
     @property
     def held_means(self) -> np.ndarray:
@@ -57,9 +62,20 @@ class Mixture(NamedTuple):
         """Evaluate the density at increasing points (n,)."""
         return _summed_normals(self.means, self.masses, self.noise, x)
 
+    def cdf(self, x: np.ndarray) -> np.ndarray:
+        """Evaluate the distribution function at increasing points (n,)."""
+        return _summed_tails(self.means, self.masses / self.masses.sum(), self.noise, x)
+
+    def landmarks(self) -> np.ndarray:
+        """List two points between which most of the mass lies."""
+        return np.array([self.held_means.min() - self.noise, self.held_means.max() + self.noise])
+
     def nodes(self, spacing: float) -> np.ndarray:
         """List the multiples of the spacing that have any of the mass within reach."""
         return _lattice(self.held_means, _REACH * self.noise, spacing)
+
+
+SmoothLaw = Mixture | ExactLaw
 
 
 class Chains(NamedTuple):
@@ -85,53 +101,57 @@ def push(density: Density, given: Score, steps: Sequence[Step]) -> tuple[Chains,
 
     That is the divergence between the paths of ``from_normal`` and of ``sampled``, in whichever direction is less.
     """
-    if not all(step.noise > 0 for step in steps):
-        raise ValueError("the law can be followed only through steps that add noise; use sample_errors")
-    schedule = given.schedule
-    exact = Score.of(density, schedule)
-    draws = np.sort(density.sample(SCOUTING_DRAWS, rng=0)[:, 0])
-    _require_affordable(draws, steps)
+    if not all(step.noise > 0 and not step.remembers for step in steps):
+        raise ValueError(
+            "the law can be followed only if no step adds noise, or if each does and forgets those before it; "
+            "use sample_errors"
+        )
+    exact = Score.of(density, given.schedule)
+    _require_affordable(np.sort(density.sample(SCOUTING_DRAWS, rng=0)[:, 0]), steps)
 
-    start = schedule.scales(steps[0].t)
-    normal = Mixture(np.zeros(1), np.ones(1), normal_deviation(start).item())
-    # The first chain starts from the exact p_t. The diffused draws only place its nodes, and `true_pdf` weighs them.
-    diffused_draws = Mixture(start.m * draws, np.full(len(draws), 1 / len(draws)), start.sigma.item())
-    chains = Chains(diffused_draws, normal, normal)
-
-    def true_pdf(x: np.ndarray) -> np.ndarray:
-        return density.pdf(x[:, None], steps[0].t, schedule)
-
-    pdfs: list[_Pdf] = [true_pdf, normal.pdf, normal.pdf]
+    start = given.schedule.scales(np.array([steps[0].t]))
+    normal = Mixture.normal(normal_deviation(start).item())
+    laws: Sequence[SmoothLaw] = [ExactLaw(density, start), normal, normal]
     divergences = np.zeros(2)
     for step in steps:
-        chains = _stepped(chains, pdfs, exact, given, step)
-        pdfs = [law.pdf for law in chains]
+        laws = chains = Chains._make(stepped(laws, partial(_chain_means, exact, given, step), step.noise))
         divergences += _step_divergences(chains.from_normal, chains.sampled)
     return chains, float(divergences.min())
 
 
-def _stepped(chains: Chains, pdfs: Sequence[_Pdf], exact: Score, given: Score, step: Step) -> Chains:
-    """Take one step with each chain, from nodes that they share.
+def _chain_means(exact: Score, given: Score, step: Step, x: np.ndarray) -> np.ndarray:
+    """Find where a step takes the nodes before it adds noise, with a row for each of the `Chains`."""
+    exact_values = exact.finite(x[:, None], step.t)[:, 0]
+    given_values = given.finite(x[:, None], step.t)[:, 0]
+    return step.gain * x + step.push * np.array([exact_values, exact_values, given_values])
 
-    The nodes are crowded until the step pulls no two neighbours more than a deviation apart.
+
+def stepped(laws: Sequence[SmoothLaw], move: LineMap, noise: float) -> list[Mixture]:
+    """Take each law through the step ``x -> move(x) + noise Z``, from nodes that they share.
+
+    ``move`` may give a row for each law. The nodes are crowded until the step pulls no two neighbours more than a
+    deviation apart.
     """
-    sources = np.concatenate([law.held_means for law in chains])
-    reach = _REACH * max(law.noise for law in chains)
-    spacing = min(law.noise for law in chains) / _NODES_PER_DEVIATION
+    centres, deviations = zip(*map(_outline, laws), strict=True)
+    reach = _REACH * max(deviations)
+    spacing = min(deviations) / _NODES_PER_DEVIATION
     while True:
-        x = _lattice(sources, reach, spacing)
-        masses = np.array([pdf(x) for pdf in pdfs]) * spacing  # a row for each chain
+        x = _lattice(np.concatenate(centres), reach, spacing)
+        masses = np.array([law.pdf(x) for law in laws]) * spacing
         held = masses.max(axis=0) > _NEGLIGIBLE
-        x = x[held]
         masses = masses[:, held]
-
-        exact_values = exact.finite(x[:, None], step.t)[:, 0]
-        given_values = given.finite(x[:, None], step.t)[:, 0]
-        means = step.gain * x + step.push * np.array([exact_values, exact_values, given_values])
-        stretch = _stretch(means, masses, step.noise)
+        means = np.broadcast_to(move(x[held]), masses.shape).copy()
+        stretch = _stretch(means, masses, noise)
         if stretch <= 1:
-            return Chains._make(Mixture(*rows, step.noise) for rows in zip(means, masses, strict=True))
+            return [Mixture(*rows, noise) for rows in zip(means, masses, strict=True)]
         spacing /= min(_CROWDING_MARGIN * stretch, _MOST_CROWDING)
+
+
+def _outline(law: SmoothLaw) -> tuple[np.ndarray, float]:
+    """Return points that have all of a law's mass within reach, and the deviation on whose scale it is smooth."""
+    if isinstance(law, Mixture):
+        return law.held_means, law.noise
+    return np.append(quantile_nodes(law), law.draws(SCOUTING_DRAWS)), law.scales.sigma.item()
 
 
 def _step_divergences(one: Mixture, other: Mixture) -> np.ndarray:
@@ -214,3 +234,17 @@ def _summed_normals(means: np.ndarray, masses: np.ndarray, noise: float, x: np.n
             result[j] += masses[k] * math.exp(-(z**2) / 2)
             j += 1
     return result / (noise * math.sqrt(2 * math.pi))
+
+
+@kernel(nogil=True)
+def _summed_tails(means: np.ndarray, masses: np.ndarray, noise: float, x: np.ndarray) -> np.ndarray:
+    """Evaluate a `Mixture`'s distribution function at increasing points. Past its reach, a normal law counts whole."""
+    firsts = np.searchsorted(x, means - _REACH * noise)
+    ends = np.searchsorted(x, means + _REACH * noise)
+    partly = np.zeros(len(x))
+    completed = np.zeros(len(x) + 1)
+    for k in range(len(means)):
+        completed[ends[k]] += masses[k]
+        for j in range(firsts[k], ends[k]):
+            partly[j] += masses[k] * math.erfc((means[k] - x[j]) / (noise * math.sqrt(2))) / 2
+    return partly + np.cumsum(completed[:-1])

@@ -12,11 +12,10 @@ from ..support.arguments import integer, real
 from .methods import METHODS, check_options
 from .pilot import run_pilot
 from .short_ranges import require_long_range
-from .steps import Plan
 
 RESET_OUTSIDE = 2.0  # Section 5 moves a point to 0 if a coordinate ends at least this large
 
-_BYTES_PER_VALUE = 60  # an allowance for the seven or so float64 arrays of shape (n, d) that a step holds
+_BYTES_PER_VALUE = 80  # an allowance for the ten or so float64 arrays of shape (n, d) that a step holds
 
 
 def sample(
@@ -48,8 +47,9 @@ def sample(
     steps
         The number of steps. By default there are as many as give a total variation of about 0.003.
     spacing
-        "adaptive" crowds the steps where the pilot found them least exact, and is the ancestral method's default.
-        The others are "geometric", which is the paper's default, "uniform" and "graded".
+        "adaptive" crowds the steps where the pilot found them least exact, and is the default of every method but
+        the paper's, which has "geometric" in t. The others are "uniform" in t, "exponential", which is even in
+        log(sigma / m), and "graded".
     t_min, t_max, schedule
         By default the score's own, and otherwise times that are wide enough for the data.
     reset
@@ -58,6 +58,8 @@ def sample(
         A NumPy generator or a seed.
     method
         "ancestral" takes DDPM's steps with their optimal variance, and is stable at any number of them.
+        "ddim" and "dpmsolver++" add no noise after the start. They have order 1 and 2, and the second needs the
+        fewest steps of all.
         "paper" takes those of Section 5.3, over which the score is frozen.
     tolerance
         The most total variation that either end of the time range is estimated to cost. 1 accepts any range.
@@ -92,18 +94,11 @@ def sample(
         return np.empty((0, d))
 
     pilot = run_pilot(given, d)
-    require_long_range(given, pilot, tolerance)
     plan = METHODS[method](given, pilot, steps, spacing)
-    y = _follow(plan, given, (n, d), np.random.default_rng(rng))
+    require_long_range(given, pilot, tolerance, plan.is_random)
+    rng = np.random.default_rng(rng)
+    noise = normal_deviation(plan.start(given.schedule)) * rng.standard_normal((n, d))
+    y = plan.follow(noise, given.finite, rng.standard_normal)
     if reset:
         y[np.abs(y).max(axis=1) >= RESET_OUTSIDE] = 0
     return given.frame.from_cube(y) if given.frame else y
-
-
-def _follow(plan: Plan, score: Score, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    """Draw points of pure noise, and take them through the plan's steps."""
-    start = score.schedule.scales(plan.steps[0].t)
-    y = normal_deviation(start) * rng.standard_normal(shape)
-    for step in plan.steps:
-        y = step.gain * y + step.push * score.finite(y, step.t) + step.noise * rng.standard_normal(shape)
-    return y

@@ -8,20 +8,26 @@ Five laws lead from the data to the sampler's result, and each adds one source o
 4. the same steps from the sampler's normal law, which adds initialisation;
 5. those steps with the given score, which adds the score's error.
 
-`pushing` computes the last three. Here all five are integrated over common cells, and compared by their masses.
+`pushing` computes the last three for steps that add noise, and `line_laws` for steps that do not. Here all five are
+integrated over common cells, and compared by their masses.
 """
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ..costs import TooCostly
 from ..diffusion.density import Density
+from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
 from ..diffusion.times import ScheduleLike
 from ..scores.adapter import Score, ScoreLike
+from ..scores.comparison import DensityLike, paired
 from ..scores.process import normal_deviation
+from .line_laws import ExactLaw, MappedLaw, mapped
 from .methods import METHODS, check_options
 from .partitions import Distance, total_variation
 from .pilot import run_pilot
@@ -42,6 +48,11 @@ _CELL_ERROR = 1e-10  # the mass by which the two rules may differ in one cell
 _LOST_MASS = 1e-4  # the mass that all the cells together may miss
 _MOST_HALVINGS = 60  # a little past the 53 bits of a float64
 
+# Steps without noise are run on ever more quantiles, until the total variation changes by less than this share.
+_NODE_COUNTS = (2**9, 2**11, 2**13, 2**15, 2**17)
+_SETTLED = 0.02
+_NEGLIGIBLE_TV = 1e-9
+
 
 class SamplerErrors(NamedTuple):
     """A sampler's distance from p_0, and its four sources, which sum to at least that.
@@ -51,7 +62,7 @@ class SamplerErrors(NamedTuple):
     total
         The sampler's law from p_0.
     early_stopping
-        p at t_min from p_0. The ancestral method divides by m there, and so does this.
+        p at t_min from p_0. Every method but the paper's divides by m there, and so does this.
     discretisation
         The steps with the exact score, started from the exact p at their first time, from p at t_min.
     initialisation
@@ -60,7 +71,7 @@ class SamplerErrors(NamedTuple):
         The change when the given score then replaces the exact one.
     bounds
         What the theory allows. "score_tv" is Girsanov's bound (Proposition D.1), "initialisation_tv" is Lemma D.3's,
-        and "early_stopping_w1" is Lemma D.5's.
+        and "early_stopping_w1" is Lemma D.5's. Girsanov's is infinite for steps that add no noise.
     """
 
     total: Distance
@@ -73,7 +84,7 @@ class SamplerErrors(NamedTuple):
 
 def sampler_errors(
     score: ScoreLike,
-    density: Density,
+    density: DensityLike,
     steps: int | None = None,
     spacing: str | None = None,
     t_min: float | None = None,
@@ -90,9 +101,10 @@ def sampler_errors(
     Parameters
     ----------
     score
-        The score that drives the sampler: a density, a score network, a torch module or a callable ``score(x, t)``.
+        The score that drives the sampler: a density, a fitted model, a score network, a torch module or a callable
+        ``score(x, t)``.
     density
-        The law that it should draw from, with d = 1.
+        The density or the fitted model that it should draw from, with d = 1. W1 is in the data's units.
     steps, spacing, t_min, t_max, schedule, method, reset
         The options of `sample`.
 
@@ -105,8 +117,8 @@ def sampler_errors(
     Raises
     ------
     ValueError
-        If d is not 1, if the score is in a fitted model's own units, or if the density is too narrow for float64 at
-        its distance from 0. Also for the options and the scores that `sample` refuses.
+        If d is not 1, or if the density is too narrow for float64 at its distance from 0.
+        Also for the options and the scores that `sample` refuses.
     TooCostly
         If the density is too wide beside the last step's noise, or if the steps are too many.
 
@@ -117,48 +129,71 @@ def sampler_errors(
     >>> sampler_errors(far, far).total.tv < 0.003
     True
     """
-    if density.d != 1:
-        raise ValueError(f"the law can be followed only in d = 1, not {density.d}; use sample_errors")
     check_options(method, steps, spacing)
-    given = Score.of(score, schedule, t_min, t_max)
-    pilot = run_pilot(given, given.dimension(1))
-    plan = METHODS[method](given, pilot, steps, spacing)
-    chains, divergence = push(density, given, plan.steps)
+    given, law = paired(score, density, schedule, t_min, t_max)
+    if law.density.d != 1:
+        raise ValueError(f"the law can be followed only in d = 1, not {law.density.d}; use sample_errors")
+    plan = METHODS[method](given, run_pilot(given, 1), steps, spacing)
+    unit = float(law.frame.half_width[0]) if law.frame else 1.0
+    compared = partial(_compared, law.density, given.schedule, plan, reset, unit)
+    if plan.is_random:
+        return compared(*push(law.density, given, plan.steps))
 
-    data_law = _ExactLaw(density, given.schedule, t=0, divisor=1)
-    stopped_law = _ExactLaw(density, given.schedule, t=plan.t_min, divisor=plan.shrinkage)
+    previous = math.inf
+    for count in _NODE_COUNTS:
+        errors = compared(_mapped_chains(law.density, given, plan, count), math.inf)
+        if abs(errors.total.tv - previous) <= _SETTLED * errors.total.tv + _NEGLIGIBLE_TV:
+            return errors
+        previous = errors.total.tv
+    raise TooCostly(
+        f"this law has more detail than {count} quantiles show; raise t_min, or use sample_errors"
+    )
+
+
+def _mapped_chains(density: Density, given: Score, plan: Plan, count: int) -> list[MappedLaw]:
+    """Find the last three laws for steps that add no noise, from about so many quantiles."""
+    start = plan.start(given.schedule)
+    normal = Mixture.normal(normal_deviation(start).item())
+    stopped = ExactLaw(density, plan.stop(given.schedule))
+
+    def move(score: Score, x: np.ndarray) -> np.ndarray:
+        return plan.follow(x[:, None], score.finite)[:, 0]
+
+    exact = Score.of(density, given.schedule)
+    chains = mapped(partial(move, exact), [ExactLaw(density, start), normal], stopped, count=count)
+    return chains + mapped(partial(move, given), [normal], stopped, count=count)
+
+
+def _compared(
+    density: Density,
+    schedule: Schedule,
+    plan: Plan,
+    reset: bool,
+    unit: float,
+    chains: Sequence[Mixture | MappedLaw],
+    divergence: float,
+) -> SamplerErrors:
+    """Compare the five laws. ``unit`` is the length in the data's units of one of the density's."""
+    data_law = ExactLaw(density, Scales.of(m=1, sigma=0))
+    stopped_law = ExactLaw(density, plan.stop(schedule))
     cells = _cells_for([data_law, stopped_law], chains)
     data = cells.masses(data_law)
     stopped = cells.masses(stopped_law)
     from_truth, from_normal, sampled = (cells.masses(law, reset) for law in chains)
 
+    distance = partial(cells.distance, unit=unit)
     return SamplerErrors(
-        total=cells.distance(sampled, data),
-        early_stopping=cells.distance(stopped, data),
-        discretisation=cells.distance(from_truth, stopped),
-        initialisation=cells.distance(from_normal, from_truth),
-        score=cells.distance(sampled, from_normal),
+        total=distance(sampled, data),
+        early_stopping=distance(stopped, data),
+        discretisation=distance(from_truth, stopped),
+        initialisation=distance(from_normal, from_truth),
+        score=distance(sampled, from_normal),
         bounds={
             "score_tv": _pinsker(divergence),
-            "initialisation_tv": _initialisation_bound(given.schedule, plan, cells, data),
-            "early_stopping_w1": _early_stopping_bound(given.schedule, plan, cells, data),
+            "initialisation_tv": _initialisation_bound(schedule, plan, cells, data),
+            "early_stopping_w1": unit * _early_stopping_bound(schedule, plan, cells, data),
         },
     )
-
-
-class _ExactLaw(NamedTuple):
-    """The law of ``x_t / divisor``."""
-
-    density: Density
-    schedule: Schedule
-    t: float
-    divisor: float
-
-    def pdf(self, x: np.ndarray) -> np.ndarray:
-        return self.divisor * self.density.pdf(self.divisor * x[:, None], self.t, self.schedule)
-
-    def draws(self) -> np.ndarray:
-        return self.density.sample(SCOUTING_DRAWS, self.t, self.schedule, rng=0)[:, 0] / self.divisor
 
 
 class _Cells:
@@ -169,10 +204,13 @@ class _Cells:
         self.widths = np.diff(edges)
         self.middles = edges[:-1] + self.widths / 2
 
-    def masses(self, law: _ExactLaw | Mixture, reset: bool = False) -> np.ndarray:
+    def masses(self, law: ExactLaw | Mixture | MappedLaw, reset: bool = False) -> np.ndarray:
         """Integrate a law over each cell. ``reset`` moves the mass outside [-2, 2] to 0."""
-        nodes = self.edges[:-1, None] + np.outer(self.widths, _GAUSS_NODES)
-        masses = law.pdf(nodes.ravel()).reshape(nodes.shape).mean(axis=1) * self.widths
+        if isinstance(law, MappedLaw):
+            masses = np.diff(np.maximum.accumulate(law.cdf(self.edges)))
+        else:
+            nodes = self.edges[:-1, None] + np.outer(self.widths, _GAUSS_NODES)
+            masses = law.pdf(nodes.ravel()).reshape(nodes.shape).mean(axis=1) * self.widths
         if not abs(masses.sum() - 1) <= _LOST_MASS:
             raise ValueError(
                 f"the cells hold a mass of {masses.sum():.6g} and not 1, as float64 cannot resolve this law; "
@@ -185,17 +223,20 @@ class _Cells:
             masses[np.searchsorted(self.edges, 0)] += 1 - masses.sum()
         return masses
 
-    def distance(self, masses: np.ndarray, other_masses: np.ndarray) -> Distance:
+    def distance(self, masses: np.ndarray, other_masses: np.ndarray, unit: float) -> Distance:
         """Compare two laws. On a line, W1 is the area between their distribution functions."""
         excess = masses - other_masses
         w1 = np.abs(np.cumsum(excess)[:-1]) @ np.diff(self.middles)
-        return Distance(total_variation(excess), float(w1))
+        return Distance(total_variation(excess), unit * float(w1))
 
 
-def _cells_for(exact_laws: Sequence[_ExactLaw], mixtures: Sequence[Mixture]) -> _Cells:
+def _cells_for(exact_laws: Sequence[ExactLaw], chains: Sequence[Mixture | MappedLaw]) -> _Cells:
     """Make cells that follow every law's mass, wherever it is and at whatever scale."""
-    draws = [law.draws() for law in exact_laws]
-    lattices = [law.nodes(law.noise / _CELLS_PER_DEVIATION) for law in mixtures]
+    draws = [law.draws(SCOUTING_DRAWS) for law in exact_laws]
+    lattices = [
+        law.nodes(law.noise / _CELLS_PER_DEVIATION) if isinstance(law, Mixture) else law.landmarks()
+        for law in chains
+    ]
     reset_edges = [-RESET_OUTSIDE, 0, RESET_OUTSIDE]
     edges = np.unique(np.concatenate([*draws, *lattices, reset_edges]))
 
@@ -207,7 +248,7 @@ def _cells_for(exact_laws: Sequence[_ExactLaw], mixtures: Sequence[Mixture]) -> 
     return _Cells(edges)
 
 
-def _refined(edges: np.ndarray, law: _ExactLaw) -> np.ndarray:
+def _refined(edges: np.ndarray, law: ExactLaw) -> np.ndarray:
     """Halve the cells in which two rules disagree on the law's mass. Those hold a jump or a tail."""
     left, right = edges[:-1], edges[1:]
     for _ in range(_MOST_HALVINGS):
@@ -241,7 +282,7 @@ def _initialisation_bound(schedule: Schedule, plan: Plan, cells: _Cells, data: n
     log_p = np.log(data[held] / cells.widths[held])
     log_normal = -(cells.middles[held] ** 2 + math.log(2 * math.pi)) / 2
     divergence = data[held] @ (log_p - log_normal)
-    start = schedule.scales(plan.steps[0].t)
+    start = plan.start(schedule)
     return (start.m / normal_deviation(start)).item() * _pinsker(divergence)
 
 

@@ -32,9 +32,9 @@ _SHORTFALL_COST = 1 / 2  # the total variation for each share of the response th
 _GROWTH_COST = 1 / 6  # and for each share that it gained while the noise was last halved
 
 
-def require_long_range(score: Score, pilot: Pilot, tolerance: float) -> None:
+def require_long_range(score: Score, pilot: Pilot, tolerance: float, is_random: bool) -> None:
     """Raise a `ValueError` if either end of the range is estimated to cost over ``tolerance`` in total variation."""
-    _require_late_start(score, pilot, tolerance)
+    _require_late_start(score, pilot, tolerance, is_random)
     if score.t_min is not None:
         _require_early_stop(score, pilot, tolerance)
 
@@ -59,10 +59,10 @@ def _how(score: Score) -> str:
     return "build the network with" if score.network else "use"
 
 
-def _require_late_start(score: Score, pilot: Pilot, tolerance: float) -> None:
+def _require_late_start(score: Score, pilot: Pilot, tolerance: float, is_random: bool) -> None:
     _, most = score.log_tau_range()
     log_taus = min(most, _ENDLESS_LOG_TAU) + _LATER_LOG_TAUS
-    errors = _start_errors(pilot, log_taus)
+    errors = _start_errors(pilot, log_taus, is_random)
     if errors[0] > tolerance:
         needed = log_taus[np.argmax(errors <= SUGGESTED_SHARE * tolerance)]
         if score.exact is None:  # an exact score's pilot starts late enough, whatever the times
@@ -73,14 +73,15 @@ def _require_late_start(score: Score, pilot: Pilot, tolerance: float) -> None:
         )
 
 
-def _start_errors(pilot: Pilot, log_taus: np.ndarray) -> np.ndarray:
+def _start_errors(pilot: Pilot, log_taus: np.ndarray, is_random: bool) -> np.ndarray:
     """Estimate the total variation that a start at each noise would leave, if the data were normal.
 
     In units of x_t / m the start is N(0, 1 + tau^2), and the truth is N(mean, spread^2 + tau^2). The reverse process
     forgets the wrong mean in proportion to the correlation between x_t and x_0, and the wrong variance to its square.
+    Steps without noise forget nothing.
     """
     deviation = np.hypot(np.exp(log_taus), pilot.spread)
-    correlation = pilot.spread / deviation
+    correlation = pilot.spread / deviation if is_random else 1
     wrong_mean = np.linalg.norm(pilot.mean) / deviation
     wrong_variance = (1 + pilot.spread**2) / deviation**2  # the sum bounds the difference
     errors = _MEAN_COST * wrong_mean * correlation + _VARIANCE_COST * wrong_variance * correlation**2

@@ -34,17 +34,32 @@ def step_times(score: Score, pilot: Pilot, steps: int | None, spacing: str) -> n
 
 def _adaptive(score: Score, pilot: Pilot, steps: int | None) -> np.ndarray:
     """Give each step a like error. That is about its length in log tau times the pilot's unevenness."""
+    log_taus, steps_so_far = _adaptive_table(score, pilot)
+    marks = np.linspace(0, steps_so_far[-1], int(steps or adaptive_steps(score, pilot)) + 1)
+    return np.array([score.time_of(log_tau) for log_tau in np.interp(marks, steps_so_far, log_taus)])
+
+
+def adaptive_steps(score: Score, pilot: Pilot) -> int:
+    """Return the adaptive spacing's default number of steps. The score must have both t_min and t_max."""
+    _, steps_so_far = _adaptive_table(score, pilot)
+    return math.ceil(steps_so_far[-1])
+
+
+def _adaptive_table(score: Score, pilot: Pilot) -> tuple[np.ndarray, np.ndarray]:
+    """Return falling values of log tau, and how many of the default steps come before each."""
     least, most = score.log_tau_range()
     log_taus = np.linspace(most, least, _TABLE_SIZE)
     unevenness = np.interp(-log_taus, -pilot.log_tau, np.minimum(pilot.unevenness, 1))
     rates = _EVEN_RATE + _UNEVEN_RATE * unevenness
     # This is the trapezoidal rule, written out because scipy.integrate is slow to import.
     steps_in_cells = (rates[:-1] + rates[1:]) / 2 * -np.diff(log_taus)
-    steps_so_far = np.append(0, np.cumsum(steps_in_cells))
+    return log_taus, np.append(0, np.cumsum(steps_in_cells))
 
-    default_steps = steps_so_far[-1]
-    marks = np.linspace(0, default_steps, int(steps or math.ceil(default_steps)) + 1)
-    return np.array([score.time_of(log_tau) for log_tau in np.interp(marks, steps_so_far, log_taus)])
+
+def _exponential(score: Score, pilot: Pilot, steps: int | None) -> np.ndarray:
+    """Space the steps evenly in log tau."""
+    least, most = score.log_tau_range()
+    return np.array([score.time_of(log_tau) for log_tau in np.linspace(most, least, _time_count(steps))])
 
 
 def _geometric(score: Score, pilot: Pilot, steps: int | None) -> np.ndarray:
@@ -75,6 +90,7 @@ def _time_count(steps: int | None) -> int:
 
 SPACINGS: dict[str, Callable[[Score, Pilot, int | None], np.ndarray]] = {
     "adaptive": _adaptive,
+    "exponential": _exponential,
     "geometric": _geometric,
     "uniform": _uniform,
     "graded": _graded,
