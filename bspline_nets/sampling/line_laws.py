@@ -13,6 +13,7 @@ from scipy import special
 
 from ..diffusion.density import Density, checked_diffuse, checked_tail_masses
 from ..diffusion.scales import Scales
+from ..scores.comparison import Law
 
 TAIL_MASS = 1e-12  # nodes reach out until this is left on each side
 USUAL_NODES = 256  # with which W1 is right to about 1%
@@ -60,6 +61,11 @@ class ExactLaw(NamedTuple):
     def landmarks(self) -> np.ndarray:
         """List a few draws."""
         return self.draws(_LANDMARK_DRAWS)
+
+
+def line_unit(law: Law) -> float:
+    """Give the length, in the data's units, of one unit of a law's density on a line."""
+    return float(law.frame.half_width[0]) if law.frame else 1.0
 
 
 def quantile_nodes(law: LineLaw, count: int = USUAL_NODES) -> np.ndarray:

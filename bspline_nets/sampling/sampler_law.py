@@ -27,7 +27,7 @@ from ..diffusion.times import ScheduleLike
 from ..scores.adapter import Score, ScoreLike
 from ..scores.comparison import DensityLike, paired
 from ..scores.process import normal_deviation
-from .line_laws import ExactLaw, MappedLaw, mapped
+from .line_laws import ExactLaw, MappedLaw, line_unit, mapped
 from .methods import METHODS, check_options
 from .partitions import Distance, total_variation
 from .pilot import run_pilot
@@ -134,8 +134,7 @@ def sampler_errors(
     if law.density.d != 1:
         raise ValueError(f"the law can be followed only in d = 1, not {law.density.d}; use sample_errors")
     plan = METHODS[method](given, run_pilot(given, 1), steps, spacing)
-    unit = float(law.frame.half_width[0]) if law.frame else 1.0
-    compared = partial(_compared, law.density, given.schedule, plan, reset, unit)
+    compared = partial(_compared, law.density, given.schedule, plan, reset, line_unit(law))
     if plan.is_random:
         return compared(*push(law.density, given, plan.steps))
 

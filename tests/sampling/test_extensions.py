@@ -7,7 +7,7 @@ from scipy import stats
 import bspline_nets as bn
 from bspline_nets.sampling.methods import METHODS
 from bspline_nets.sampling.spacings import step_times
-from bspline_nets.sampling.steps import Factors, Plan, ancestral_factors
+from bspline_nets.sampling.steps import Plan, ancestral_factors
 
 EXPLODING = bn.Schedule("edm")
 STEP = bn.SplineDensity([1, 3], degree=0)
@@ -28,23 +28,19 @@ def ddpm_plan(score, pilot, steps, spacing):
     return Plan.through(times, ancestral_factors(score.schedule, score.schedule.log_tau(times), responses=0))
 
 
-def ddim_plan(score, pilot, steps, spacing):
-    """Steps that keep the estimated noise, -sigma score, and add none."""
-    times = pilot_s_times(score, pilot, steps, spacing)
-    m, sigma, _ = score.schedule.scales(times)
-    gain = m[1:] / m[:-1]
-    push = sigma[:-1] * (gain * sigma[:-1] - sigma[1:])
-    return Plan.through(times, Factors(gain, push, np.zeros_like(gain)))
+def partly_random_plan(score, pilot, steps, spacing):
+    """DDPM's steps, of which the last adds no noise."""
+    plan = ddpm_plan(score, pilot, steps, spacing)
+    return plan._replace(steps=[*plan.steps[:-1], plan.steps[-1]._replace(noise=0)])
 
 
 @pytest.mark.parametrize("schedule", [None, EXPLODING])
 def test_a_method_is_one_function_and_one_entry(monkeypatch, schedule):
     monkeypatch.setitem(METHODS, "ddpm", ddpm_plan)
-    monkeypatch.setitem(METHODS, "ddim", ddim_plan)
-    for method in ("ddpm", "ddim"):
-        x = bn.sample(STEP, 2000, schedule=schedule, rng=0, method=method)
-        assert stats.kstest(x[:, 0], step_cdf).pvalue > 0.01
-
+    x = bn.sample(STEP, 2000, schedule=schedule, rng=0, method="ddpm")
+    assert stats.kstest(x[:, 0], step_cdf).pvalue > 0.01
     assert bn.sampler_errors(STEP, STEP, 128, schedule=schedule, method="ddpm").total.tv < 0.05
-    with pytest.raises(ValueError, match="steps that add noise"):
-        bn.sampler_errors(STEP, STEP, schedule=schedule, method="ddim")
+
+    monkeypatch.setitem(METHODS, "partly", partly_random_plan)
+    with pytest.raises(ValueError, match="only if no step adds noise"):
+        bn.sampler_errors(STEP, STEP, schedule=schedule, method="partly")

@@ -3,6 +3,8 @@
 Nearly every sampler is linear in its points, the model's answers and its noise. One recorded pass on a few hundred
 probes therefore gives each of its factors, to rounding, by least squares. Where a point depends on fresh noise, a
 Gaussian step ends, and nothing from before it may be needed again. The residuals tell whether all this is so.
+
+Many samplers also clip their estimate of x_0. If the first reading fails, a second has that clipped estimate as a term.
 """
 
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ from ...diffusion.density import Density
 from ...diffusion.predictions import Recipe
 from ...diffusion.scales import Scales
 from ..pushing import SmoothLaw, stepped
-from .runs import X0, Move, Oracle, exact_prediction, moved
+from .runs import X0, Move, Oracle, Run, exact_prediction, moved
 
 _PROBES = 256
 _WIDENING = 2  # of the probes' start and noise, so that they reach a clip that few points would
@@ -34,23 +36,32 @@ class NotGaussian(Exception):
 
 
 class _Call(NamedTuple):
-    """A question to the model, apart from the points."""
+    """A question to the model, apart from the points, and the bound at which x0 may be clipped."""
 
     scales: Scales
     recipe: Recipe
+    clip: float | None
+
+    def terms(self, density: Density, x: np.ndarray, shift: np.ndarray | float = 0) -> list[np.ndarray]:
+        """List the model's answer at points (n, 1) and any clipped x0, each (n,), once x0 has moved by ``shift``."""
+        m, sigma, _ = self.scales
+        answer = exact_prediction(density, x, self.scales, self.recipe)
+        if np.any(shift):
+            # By Tweedie's formula the score moves by m / sigma^2 times as much as x0.
+            answer = answer + (self.recipe.of_x0 + self.recipe.of_score * m / sigma**2) * shift
+        if self.clip is None:
+            return [answer[:, 0]]
+        x0 = exact_prediction(density, x, self.scales, X0) + shift
+        return [answer[:, 0], np.clip(x0[:, 0], -self.clip, self.clip)]
 
 
 class _State(NamedTuple):
-    """The probes (n,) at one moment, the model's answer if it was asked, and the noise drawn since the last state."""
+    """The probes (n,) at one moment, the noise drawn since the last, and any call of the model with its terms."""
 
     points: np.ndarray
     noises: list[np.ndarray]
     call: _Call | None = None
-    answer: np.ndarray | None = None
-
-    @property
-    def columns(self) -> list[np.ndarray]:
-        return [self.points] if self.answer is None else [self.points, self.answer]
+    terms: Sequence[np.ndarray] = ()
 
 
 class _Stage(NamedTuple):
@@ -73,7 +84,7 @@ class GaussianStep(NamedTuple):
         for call, factors in self.stages:
             columns.append(x)
             if call:
-                columns.append(exact_prediction(self.density, x[:, None], *call)[:, 0])
+                columns += call.terms(self.density, x[:, None])
             x = factors @ columns[-len(factors) :]
         return x
 
@@ -81,23 +92,27 @@ class GaussianStep(NamedTuple):
 class _Recorder(Oracle):
     """An oracle that keeps every state of the probes."""
 
-    def __init__(self, density: Density, rng: np.random.Generator, start: np.ndarray) -> None:
+    def __init__(
+        self, density: Density, rng: np.random.Generator, start: np.ndarray, clip: float | None
+    ) -> None:
         super().__init__(density, rng)
         self.states = [_State(start, [])]
         self.noises: list[np.ndarray] = []
+        self._clip = clip
 
     def predict(self, x: np.ndarray, scales: Scales, recipe: Recipe) -> np.ndarray:
         if len(x) != _PROBES or len(scales.m) > 1:
             raise NotGaussian("its points do not all take the same steps")
-        answer = super().predict(x, scales, recipe)
-        if scales.sigma.item() > 0:
-            x0 = exact_prediction(self.density, x, scales, X0)
+        x0 = super().predict(x, scales, X0)
+        if self._clip is None:
             shift = _DISTURBANCE * (self.density.draw(len(x), self.rng) - x0)
-            shift[::2] = 0
-            # By Tweedie's formula the score moves by m / sigma^2 times as much as x0.
-            answer = answer + (recipe.of_x0 + recipe.of_score * scales.m / scales.sigma**2) * shift
-        self.keep(x, _Call(scales, recipe), answer[:, 0].copy())
-        return answer
+        else:  # x0 must pass the clip at every step, or the clipped term could not be told from the answer
+            shift = _WIDENING * self._clip * self.rng.standard_normal(x.shape) - x0
+        shift[::2] = 0
+        call = _Call(scales, recipe, self._clip)
+        terms = call.terms(self.density, x, shift if scales.sigma.item() else 0)
+        self.keep(x, call, terms)
+        return terms[0][:, None].copy()
 
     def normal(self, shape: tuple[int, ...]) -> np.ndarray:
         noise = _WIDENING * super().normal(shape)
@@ -105,18 +120,23 @@ class _Recorder(Oracle):
             self.noises.append(noise.ravel().copy())
         return noise
 
-    def keep(self, x: np.ndarray, call: _Call | None = None, answer: np.ndarray | None = None) -> None:
-        self.states.append(_State(x[:, 0].copy(), self.noises, call, answer))
+    def keep(self, x: np.ndarray, call: _Call | None = None, terms: Sequence[np.ndarray] = ()) -> None:
+        self.states.append(_State(x[:, 0].copy(), self.noises, call, terms))
         self.noises = []
 
 
-def gaussian_steps(
-    move: Move, density: Density, deviation: float, rng: np.random.Generator
-) -> list[GaussianStep]:
-    """Find a sampler's steps, of which only the last has no noise. Raise `NotGaussian` if it has no such form."""
-    start = _WIDENING * deviation * rng.standard_normal(_PROBES)
-    recorder = _Recorder(density, rng, start)
-    recorder.keep(moved(move, start[:, None], recorder))
+def gaussian_steps(move: Move, run: Run, density: Density, rng: np.random.Generator) -> list[GaussianStep]:
+    """Find the steps of a run's move, of which only the last has no noise. Raise `NotGaussian` if there are none."""
+    start = _WIDENING * run.deviation * rng.standard_normal(_PROBES)
+    try:
+        return _read_steps(move, _Recorder(density, rng, start, clip=None))
+    except NotGaussian:
+        return _read_steps(move, _Recorder(density, rng, start, run.clip))
+
+
+def _read_steps(move: Move, recorder: _Recorder) -> list[GaussianStep]:
+    density = recorder.density
+    recorder.keep(moved(move, recorder.states[0].points[:, None], recorder))
     tolerance = max(_ROUNDINGS * recorder.eps, _LEAST_RESIDUAL)
 
     steps = []
@@ -149,19 +169,19 @@ def _factors(
 ) -> tuple[np.ndarray, float]:
     """Write points as a sum of as few earlier states as will do, and of noise. Return the factors and its deviation."""
     for memory in range(1, min(len(known), _LONGEST_MEMORY) + 1):
-        columns = [column for state in known[-memory:] for column in state.columns]
+        columns = [column for state in known[-memory:] for column in (state.points, *state.terms)]
         matrix = np.column_stack(columns + noises)
         sizes = np.abs(matrix).max(axis=0)
         sizes[sizes == 0] = 1
-        terms, *_ = np.linalg.lstsq(matrix / sizes, points)
-        rounding = tolerance * max(np.abs(points).max(), np.abs(terms[-len(noises) - 2 :]).max())
-        if np.abs(matrix / sizes @ terms - points).max() <= rounding:
-            factors = terms / sizes
-            is_noisy = np.abs(terms[len(columns) :]).sum() > rounding
+        weights, *_ = np.linalg.lstsq(matrix / sizes, points)
+        # The older states may be nearly dependent, so their weights can be far larger than any term of the sampler.
+        newest = weights[len(columns) - 1 - len(known[-1].terms) :]
+        rounding = tolerance * max(np.abs(points).max(), np.abs(newest).max())
+        if np.abs(matrix / sizes @ weights - points).max() <= rounding:
+            factors = weights / sizes
+            is_noisy = np.abs(weights[len(columns) :]).sum() > rounding
             return factors[: len(columns)], float(np.linalg.norm(factors[len(columns) :])) * is_noisy
-    raise NotGaussian(
-        "its steps are not Gaussian, as happens if they clip, or remember what came before their noise"
-    )
+    raise NotGaussian("its steps are not Gaussian, as happens if they remember what came before their noise")
 
 
 def _require_affordable(steps: Sequence[GaussianStep], last_points: np.ndarray) -> None:

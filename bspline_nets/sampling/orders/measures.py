@@ -11,7 +11,7 @@ from ...diffusion.density import Density, checked_diffuse
 from ...diffusion.scales import Scales
 from ...scores.comparison import Law
 from ..distances import sample_errors
-from ..line_laws import TAIL_MASS, ExactLaw, LineLaw, LineMap, MappedLaw, line_wasserstein, mapped
+from ..line_laws import TAIL_MASS, ExactLaw, LineLaw, LineMap, MappedLaw, line_unit, line_wasserstein, mapped
 from ..pushing import Mixture, SmoothLaw
 from .flow import Flow
 from .gaussian_steps import gaussian_steps, pushed
@@ -26,6 +26,8 @@ _LEAST_FOLD = 1e-6  # less mass than this is not worth a note
 _LAW_ACCURACY = 10 * TAIL_MASS
 _PUSHED_ACCURACY = 1e-9
 
+_NO_NOISE = Scales.of(m=1, sigma=0)
+_FLOOR_SETS = 4  # of exact draws, since the W1 of one set varies by half
 _PATHS = 256
 _DRAWS = 20_000
 _MOST_DRAWN_VALUES = 10**5  # coordinates, unless that leaves fewer points than the next line
@@ -90,16 +92,20 @@ def by_law(runs: Sequence[Run], law: Law, rng: np.random.Generator | None) -> Me
 
     Only a random sampler is given a generator. It may raise `NotGaussian` or `TooCostly`.
     """
-    unit = float(law.frame.half_width[0]) if law.frame else 1.0
+    unit = line_unit(law)
     # The longest run goes first, as it is the most likely to be refused.
     found = [_on_a_line(run, law.density, rng) for run in reversed(runs)][::-1]
     errors = [Errors(row.calls, *(unit * value for value in row[1:])) for row, _ in found]
     if rng:
         return Measured(errors, "W1", "by pushing the whole law through each Gaussian step")
 
-    folded = max(mass for _, mass in found)
-    note = f"The map from start to result falls over a mass of up to {folded:.2g}, so its quantiles were put in order."
-    return Measured(errors, "W1", "by taking quantiles through the steps", (note,) * (folded > _LEAST_FOLD))
+    notes = [
+        f"With {row.calls} calls, the map from start to result falls over a mass of {mass:.2g}. Its quantiles were put "
+        "in order."
+        for row, mass in found
+        if mass > _LEAST_FOLD
+    ]
+    return Measured(errors, "W1", "by taking quantiles through the steps", tuple(notes[-1:]))
 
 
 def _on_a_line(run: Run, density: Density, rng: np.random.Generator | None) -> tuple[Errors, float]:
@@ -112,10 +118,10 @@ def _on_a_line(run: Run, density: Density, rng: np.random.Generator | None) -> t
     def results(move: Move, sources: Sequence[SmoothLaw], aim: LineLaw) -> list[MappedLaw]:
         if rng is None:
             return mapped(_line_map(partial(moved, move, oracle=Oracle(density))), sources, aim, floor)
-        *noisy, last = gaussian_steps(move, density, run.deviation, rng)
+        *noisy, last = gaussian_steps(move, run, density, rng)
         return mapped(last.mean, pushed(sources, noisy), aim, floor)
 
-    data = ExactLaw(density, Scales.of(m=1, sigma=0))
+    data = ExactLaw(density, _NO_NOISE)
     exact_start = ExactLaw(density, run.start)
     exact_stop = ExactLaw(density, run.stop)
     starts: list[SmoothLaw] = [exact_start, Mixture.normal(run.deviation)]
@@ -187,18 +193,41 @@ def _along_paths(run: Run, law: Law, flow: Flow, rough: Flow, z: np.ndarray) -> 
 
 
 def by_draws(runs: Sequence[Run], law: Law, points: int | None, rng: np.random.Generator) -> Measured:
-    """Measure the total variation of a sampler's draws, beside that of exact ones."""
+    """Measure a sampler's draws, beside exact ones. The distance is W1 on a line, and otherwise TV."""
     density = law.density
     n = points or int(np.clip(_MOST_DRAWN_VALUES // density.d, _FEWEST_DRAWS, _DRAWS))
+    distance = partial(_drawn_w1, law) if density.d == 1 else partial(_drawn_tv, density)
     errors = []
     for run in runs:
         oracle = Oracle(density, rng)
         sampled = moved(run.whole, run.deviation * rng.standard_normal((n, density.d)), oracle)
         stopped = moved(run.until_stop, density.draw_diffused(n, run.start, rng), Oracle(density, rng))
-        own = sample_errors(stopped, _Diffused(density, run.stop), rng=rng)
-        total = sample_errors(sampled, density, rng=rng)
-        errors.append(Errors(oracle.calls, own.tv, math.nan, math.nan, total.tv, own.tv_floor))
-    return Measured(errors, "TV", f"from {n} draws")
+        error, floor = distance(stopped, run.stop, rng)
+        total, _ = distance(sampled, _NO_NOISE, rng)
+        errors.append(Errors(oracle.calls, error, math.nan, math.nan, total, floor))
+    return Measured(errors, "W1" if density.d == 1 else "TV", f"from {n} draws")
+
+
+def _drawn_w1(law: Law, x: np.ndarray, scales: Scales, rng: np.random.Generator) -> tuple[float, float]:
+    """Return the W1 of points (n, 1) from the exact law at some scales, and its mean for as many exact draws."""
+    exact = ExactLaw(law.density, scales)
+
+    def distance(points: np.ndarray) -> float:
+        nodes = np.sort(points[:, 0])
+        levels = (np.arange(len(nodes)) + 0.5) / len(nodes)
+        drawn = MappedLaw(nodes, levels, exact, levels - exact.cdf(nodes), folded=0)
+        return line_unit(law) * line_wasserstein(drawn, exact)
+
+    floors = [distance(law.density.draw_diffused(len(x), scales, rng)) for _ in range(_FLOOR_SETS)]
+    return distance(x), float(np.mean(floors))
+
+
+def _drawn_tv(
+    density: Density, x: np.ndarray, scales: Scales, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return the TV of points (n, d) from the exact law at some scales, and its floor."""
+    found = sample_errors(x, _Diffused(density, scales) if scales.sigma.item() else density, rng=rng)
+    return found.tv, found.tv_floor
 
 
 class _Diffused(Density):

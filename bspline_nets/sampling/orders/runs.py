@@ -112,6 +112,8 @@ class Run(NamedTuple):
         The scales at which ``until_stop`` begins and ends, in the units of the sampler's points.
     deviation
         That of the normal law from which the sampler starts.
+    clip
+        The bound at which the sampler clips its estimate of x_0, if it does.
     """
 
     whole: Move
@@ -119,6 +121,7 @@ class Run(NamedTuple):
     start: Scales
     stop: Scales
     deviation: float
+    clip: float = 1.0
 
     @property
     def jumps(self) -> bool:

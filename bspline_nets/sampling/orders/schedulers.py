@@ -69,6 +69,8 @@ def scheduler_subject(scheduler: Any, density: Density, options: dict[str, Any])
             f"neither set_timesteps nor step of {name} takes {unknown[0]}; leave it out of options"
         )
 
+    clip = _clip_bound(scheduler)
+
     def run(steps: int) -> Run:
         prepared = copy.deepcopy(scheduler)
         prepared.set_timesteps(steps, **for_times)
@@ -84,7 +86,8 @@ def scheduler_subject(scheduler: Any, density: Density, options: dict[str, Any])
             stop -= 1
             until_stop = partial(pipeline.move, stop)
         deviation = float(getattr(prepared, "init_noise_sigma", 1))
-        return Run(whole, until_stop, levels.rows(slice(0, 1)), levels.rows(slice(stop, stop + 1)), deviation)
+        start = levels.rows(slice(0, 1))
+        return Run(whole, until_stop, start, levels.rows(slice(stop, stop + 1)), deviation, clip)
 
     return Subject(name, run, _notes(scheduler, density))
 
@@ -126,7 +129,8 @@ def _prediction_type(scheduler: Any, family: _Family) -> str:
     }.get(family, ("epsilon", "sample", "v_prediction"))
     if prediction not in allowed:
         raise ValueError(
-            f"prediction_type = {brief(prediction)} does not suit this scheduler's noise; use one of {', '.join(allowed)}"
+            f"prediction_type = {brief(prediction)} does not suit this scheduler's noise; "
+            f"use one of {', '.join(allowed)}"
         )
     return prediction
 
@@ -228,16 +232,25 @@ class _Pipeline(NamedTuple):
         return (oracle.predict(inputs, scales, X0) - c_skip * inputs / scales.m) / c_out
 
 
+def _clip_bound(scheduler: Any) -> float:
+    """Read the bound within which the scheduler keeps its estimate of x_0, if it is set to."""
+    return (
+        _setting(
+            scheduler, "sample_max_value" if _setting(scheduler, "thresholding") else "clip_sample_range"
+        )
+        or 1.0
+    )
+
+
 def _notes(scheduler: Any, density: Density) -> tuple[str, ...]:
-    """Point out settings with which the errors are not what a user may expect."""
-    notes = []
-    clip = "thresholding" if _setting(scheduler, "thresholding") else "clip_sample"
-    if _setting(scheduler, clip):
-        bound = 1 if clip == "thresholding" else scheduler.config.clip_sample_range
-        outside = (np.abs(density.sample(_CLIPPING_DRAWS, rng=0)) > bound).any(axis=1).mean()
-        if outside:
-            notes.append(
-                f"{clip} keeps the estimate of x0 within {bound:g} of 0, but {100 * outside:.3g}% of the density is "
-                f"outside. No number of steps mends that; set {clip}=False."
-            )
-    return tuple(notes)
+    """Point out a clip that cuts into the density. Several schedulers have one by default."""
+    setting = "thresholding" if _setting(scheduler, "thresholding") else "clip_sample"
+    if not _setting(scheduler, setting):
+        return ()
+    bound = 1 if setting == "thresholding" else _clip_bound(scheduler)
+    outside = (np.abs(density.sample(_CLIPPING_DRAWS, rng=0)) > bound).any(axis=1).mean()
+    note = (
+        f"{setting} keeps the estimate of x0 within {bound:g} of 0, but {100 * outside:.3g}% of the density is "
+        f"outside. No number of steps mends that; set {setting}=False."
+    )
+    return (note,) if outside else ()
