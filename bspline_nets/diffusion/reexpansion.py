@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from ..costs import limits
 from ..splines.basis import Patch, grid_points
 from ..support.arguments import integer, point_array, real
-from .schedule import as_schedule
 from .spline_density import SplineDensity
-from .times import ScheduleLike
+from .times import ScheduleLike, schedule_until
 
 _MOST_LEVEL = 60  # so that 2^level fits in an int64
 _BYTES_A_TERM = 100  # a rough allowance for its centre, the score there, and the transforms
@@ -100,7 +99,7 @@ def reexpand(
         Half of the side of the region to cover. The samples are taken to be periodic, so p_t should be negligible
         at its faces.
     schedule
-        A `Schedule`, or its beta as a number or a formula. The default is beta = 1.
+        A `Schedule`, its name, or its beta as a number or a formula. The default is beta = 1.
 
     Returns
     -------
@@ -130,7 +129,8 @@ def reexpand(
 
     first = -((count + degree) // 2)  # so that the centres lie evenly about 0
     centres = (first + np.arange(count) + (degree + 1) / 2) / 2**level
-    samples = density.pdf(grid_points([centres] * d), real("t", t, 0), as_schedule(schedule))
+    t = real("t", t, 0)
+    samples = density.pdf(grid_points([centres] * d), t, schedule_until(schedule, t))
 
     transform = np.sinc(fft.rfftfreq(count)) ** (degree + 1)
     coefficients = samples.reshape((count,) * d)

@@ -63,7 +63,7 @@ class Schedule(BetaMethods):
     """
 
     _process: Process
-    _arguments: dict[str, Any]
+    _name: str | None
     t_max: float
 
     def __init__(self, beta: str | float = 1, t_max: float = math.inf) -> None:
@@ -77,7 +77,7 @@ class Schedule(BetaMethods):
             raise ValueError(
                 f"the schedule {name!r} ends at t = {process.end:g}, but t_max is {t_max}; lower it"
             )
-        self._hold(process, {"name": name}, t_max)
+        self._hold(process, name, t_max)
 
     @classmethod
     def from_scales(cls, m: str | float, sigma: str | float, t_max: float = math.inf) -> Self:
@@ -147,12 +147,10 @@ class Schedule(BetaMethods):
         schedule._hold(Discrete(betas))
         return schedule
 
-    def _hold(
-        self, process: Process, arguments: dict[str, Any] | None = None, t_max: float = math.inf
-    ) -> None:
+    def _hold(self, process: Process, name: str | None = None, t_max: float = math.inf) -> None:
         # The class is frozen, so its own attributes cannot be assigned to.
         object.__setattr__(self, "_process", process)
-        object.__setattr__(self, "_arguments", arguments or process.arguments)
+        object.__setattr__(self, "_name", name)
         object.__setattr__(self, "t_max", min(t_max, process.end))
 
     def __eq__(self, other: object) -> bool:
@@ -164,14 +162,14 @@ class Schedule(BetaMethods):
         return hash((self._process.key, self.t_max))
 
     def __repr__(self) -> str:
-        given = to_record(self)
-        last_time = f", t_max={self.t_max!r}" if "t_max" in given else ""
-        match given:
+        own_end = self._process.end if self._name else math.inf
+        last_time = f", t_max={self.t_max!r}" if self.t_max < own_end else ""
+        match self._process.arguments:
             case {"betas": betas}:
                 return f"Schedule.from_betas(<{len(betas)} from {betas[0]:.3g} to {betas[-1]:.3g}>)"
             case {"m": m, "sigma": sigma}:
                 return f"Schedule.from_scales(m={m!r}, sigma={sigma!r}{last_time})"
-        return f"Schedule({given.get('name') or given['beta']!r}{last_time})"
+        return f"Schedule({self._name or self.formula!r}{last_time})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_record, (to_record(self),)
@@ -391,25 +389,25 @@ def to_record(schedule: Schedule) -> dict[str, Any]:
 
     Examples
     --------
-    >>> to_record(Schedule("flow")), to_record(Schedule(2, t_max=3))
-    ({'name': 'flow'}, {'beta': '2', 't_max': 3.0})
+    >>> to_record(Schedule("edm")), to_record(Schedule(2, t_max=3))
+    ({'schedule': 'edm'}, {'beta': '2', 'beta_until': 3.0})
     """
-    given = schedule._arguments
-    has_own_end = "name" in given or "betas" in given
-    implied = schedule._process.end if has_own_end else math.inf
-    return given | ({} if schedule.t_max == implied else {"t_max": schedule.t_max})
+    name = {"schedule": schedule._name} if schedule._name else {}
+    last_time = {"beta_until": schedule.t_max} if schedule.t_max < math.inf else {}
+    return name | schedule._process.arguments | last_time
 
 
-def from_record(record: Any) -> Schedule:
+def from_record(record: dict[str, Any]) -> Schedule:
     """Make the schedule that `to_record` described. The record may come from a file, so it is checked anew."""
+    t_max = record.get("beta_until", math.inf)
     match record:
-        case {"name": str(text)} | {"beta": str(text)}:
-            return Schedule(text, record.get("t_max", math.inf))
-        case {"m": str(m), "sigma": str(sigma)}:
-            return Schedule.from_scales(m, sigma, record.get("t_max", math.inf))
-        case {"betas": list(betas)}:
+        case {"schedule": given} | {"beta": given}:
+            return Schedule(given, t_max)
+        case {"m": m, "sigma": sigma}:
+            return Schedule.from_scales(m, sigma, t_max)
+        case {"betas": betas}:
             return Schedule.from_betas(betas)
-    raise ValueError("its schedule is of no known kind")
+    raise ValueError("it records no schedule")
 
 
 @cache

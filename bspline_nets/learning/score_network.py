@@ -18,8 +18,9 @@ from ..compact.refusal import FLOAT64_RADIUS
 from ..compact.scores.theorem_3_1 import score_expression
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
+from ..diffusion.schedule import as_schedule
 from ..lemmas.lemma import Domain
-from ..lemmas.scores.request import REACH, ScoreRequest
+from ..lemmas.scores.request import ScoreRequest
 from ..scores.network import ScoreNetwork
 
 # The model's score jumps at a band's start, but a network cannot. It changes over this share of the time just before.
@@ -32,13 +33,14 @@ def model_network(
 ) -> ScoreNetwork:
     """Build the network of a model whose band i has the density ``bands[i]``, in the cube.
 
-    Band i begins where the integral of beta reaches ``starts[i]``. Bands outside the request's times are left out.
+    Band i begins at the noise that beta = 1 has at the time ``starts[i]``. Bands outside the request's times are left
+    out.
     """
     builder = Builder(*[ANYWHERE] * (given.d + 1), strict=False)
     x, t = builder.inputs[:-1], builder.inputs[-1]
     in_cube = frame.to_cube(x)
 
-    start_times = [given.schedule.time_at(start) for start in starts]
+    start_times = [given.schedule.time_of(log_tau) for log_tau in as_schedule(None).log_tau(starts)]
     edges = np.clip([*start_times, np.inf], given.t_min, given.t_max).tolist()
     score = None
     switches = []
@@ -62,6 +64,6 @@ def model_network(
 def _domain(given: ScoreRequest, frame: Frame) -> Domain:
     """Give the box, in the data's units, that encloses the request's box around the cube; and then the times."""
     middle = frame.from_cube(np.zeros(given.d))
-    reach = REACH * np.abs(frame.rotation) @ frame.half_width
+    reach = given.reach * np.abs(frame.rotation) @ frame.half_width
     box = zip((middle - reach).tolist(), (middle + reach).tolist(), strict=True)
     return (*box, (given.t_min, given.t_max))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import reference
 from ..diffusion.schedule import Schedule
-from .times import beta_function
+from .schedules import beta_function
 
 _SCALES_TOLERANCE = 1e-6  # This is a choice, far above the error of either integral of beta.
 
@@ -28,8 +28,6 @@ def require_small(what: str, gaps: ArrayLike, tolerance: float) -> None:
 
 def require_scales(schedule: Schedule, t: float, m: float, sigma: float) -> None:
     """Require that m and sigma are those of the time t, by the reference's own integral of beta."""
-    if not schedule.follows_beta:  # Such a process is defined by its scales.
-        return
     beta = beta_function(schedule)
     true_m = reference.mean_scale(beta, [t]).value.item()
     true_sigma = reference.noise_scale(beta, [t]).value.item()

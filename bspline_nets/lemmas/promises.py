@@ -8,8 +8,10 @@ from functools import partial
 
 import sympy
 
+from ..diffusion.schedule import Schedule
 from ..formulas.parsing import parse_formula
 from ..network.core import Network
+from .construction import Construction
 from .diffused.b1_scales import MeanScale, NoiseScale
 from .gadgets.f4_clip import Clip
 from .gadgets.f5_switch import Switch
@@ -18,6 +20,7 @@ from .gadgets.f7_reciprocal import InversePower
 from .gadgets.f10_gaussian import Gaussian
 from .lemma import Domain, Lemma
 from .parts import Approximation
+from .schedules import with_schedule_read
 from .toolkit.algebra import Polynomial
 from .toolkit.functions import Exponential, ReciprocalOn, SquareRoot
 
@@ -56,11 +59,13 @@ def target_formula(network: Network) -> sympy.Expr | None:
     """Give the formula in x that the network is within its recorded eps of, or None if its lemma has none."""
     for record in _FUNCTIONS_OF_X:
         if _is_of(network, record):
-            saved = network.about.parameters
+            saved = with_schedule_read(network.about.parameters)
+            if isinstance(saved.get("beta"), Schedule):  # It has no formula for beta.
+                return None
             own = {name: saved[name] for name in record.parameters() if name in saved}
             if record is Approximation and own.get("f") is None:  # It was built from a callable.
                 return None
-            formula = record(**own).error().formula
+            formula = record(**own, construction=Construction.COMPACT).error().formula
             formula = formula() if isinstance(formula, partial) else formula
             return parse_formula(formula, ["x"]) if isinstance(formula, str) else formula
     return None

@@ -2,17 +2,10 @@
 
 import math
 
-from ..diffusion.schedule import Schedule
-from ..formulas.vectorise import to_numpy
-from .claims import Axis, PointFunction
+from .claims import Axis
 
 # Lemma B.1's networks change pieces at whole times. After this time m is far below any eps at beta = 1.
 _LAST_LANDMARK = 100
-
-
-def beta_function(schedule: Schedule) -> PointFunction:
-    """Give beta as a NumPy function, which a reference integrates by itself."""
-    return to_numpy(schedule.expression, ["t"])
 
 
 def time_axis(t_min: float, t_max: float) -> Axis:

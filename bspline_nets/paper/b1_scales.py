@@ -64,7 +64,7 @@ def mean_scale(eps: float, schedule: ScheduleLike = None, constants: Constants =
     eps
         The bound on the error, in (0, 1/2).
     schedule
-        The noise schedule: a `Schedule`, a number or a formula in t. The default is beta = 1.
+        A `Schedule` that meets Assumption 2.5, "ddpm", or beta as a number or a formula in t. The default is beta = 1.
     constants
         "least" for the least orders that the error bounds allow, or "printed" for the proof's own.
 
@@ -103,7 +103,7 @@ def noise_scale(eps: float, schedule: ScheduleLike = None, constants: Constants 
     eps
         The bound on the error, in (0, 1/2). It is also the first time at which the bound holds.
     schedule
-        The noise schedule: a `Schedule`, a number or a formula in t. The default is beta = 1.
+        A `Schedule` that meets Assumption 2.5, "ddpm", or beta as a number or a formula in t. The default is beta = 1.
     constants
         "least" for the least orders that the error bounds allow, or "printed" for the proof's own.
 

@@ -83,7 +83,7 @@ def diffused_bspline(
     t_min, t_max
         The bound holds at these times and all between, with 0 < t_min < t_max.
     schedule
-        The noise schedule: a `Schedule`, a number or a formula in t. The default is beta = 1.
+        A `Schedule` that meets Assumption 2.5, "ddpm", or beta as a number or a formula in t. The default is beta = 1.
     constants
         "least" for the least orders that the error bounds allow, or "printed" for the proof's own.
 

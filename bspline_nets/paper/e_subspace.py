@@ -17,6 +17,7 @@ from ..diffusion.subspace import SubspaceDensity
 from ..diffusion.times import ScheduleLike
 from ..lemmas.construction import Constants, Construction, literal
 from ..lemmas.lemma import builds
+from ..lemmas.schedules import require_papers_process
 from ..lemmas.scores.request import ScoreRequest
 from ..lemmas.scores.subspace import ScoreAcross
 from ..network import graph
@@ -43,6 +44,7 @@ def across(
 ) -> ScoreNetwork:
     """Build Lemma E.3's network alone, so that `verify` can check it."""
     request = ScoreRequest(density, eps, t_min, t_max, schedule)
+    require_papers_process(request.schedule)
     phi = phi_across(
         density.A,
         eps=request.eps,

@@ -28,6 +28,7 @@ from ..lemmas.construction import Constants, Construction, literal
 from ..lemmas.densities.decompositions import Reexpansion
 from ..lemmas.encoded import encoding
 from ..lemmas.lemma import builds
+from ..lemmas.schedules import require_papers_process
 from ..lemmas.scores.cube import LongTimes, ShortTimes, WholeScore
 from ..lemmas.scores.request import ScoreRequest, t_star as papers_t_star
 from ..lemmas.scores.subspace import SubspaceScore
@@ -95,7 +96,7 @@ def score(
     t_min, t_max
         The first and the last time, with 0 < t_min < t_max.
     schedule
-        The noise schedule: a `Schedule`, a number or a formula in t. The default is beta = 1.
+        A `Schedule` that meets Assumption 2.5, "ddpm", or beta as a number or a formula in t. The default is beta = 1.
     constants
         "least" for the least orders that the error bounds allow, or "printed" for the proof's own.
     s
@@ -162,6 +163,7 @@ def restart(
 
 def _setting(request: ScoreRequest, constants: Constants, s: float, delta: float) -> Setting:
     """Check the arguments that only the paper's network has."""
+    require_papers_process(request.schedule)
     setting = Setting(
         density=request.parts.plain_spline(),
         eps=request.eps,

@@ -4,15 +4,14 @@ A plain `Network` maps vectors to vectors. A `ScoreNetwork` also knows that its 
 time refers to, and between which times it is right. These facts are kept in its record, so they survive saving.
 """
 
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..diffusion.frame import Frame
-from ..diffusion.schedule import Schedule
+from ..diffusion.schedule import Schedule, from_record, to_record
 from ..diffusion.times import time_range
 from ..network.core import Network
 from ..network.graph import Node
@@ -92,15 +91,9 @@ class ScoreNetwork(Network):
         Raises
         ------
         ValueError
-            If the schedule has scales of its own, and for all that `from_graph` refuses.
+            For all that `from_graph` refuses.
         """
-        if not schedule.follows_beta:
-            raise ValueError(
-                "a score network is built from beta, but this schedule has scales of its own; use a plain Schedule"
-            )
-        saved: dict[str, Any] = {"beta": schedule.formula}
-        if schedule.t_max < math.inf:
-            saved["beta_until"] = schedule.t_max
+        saved = to_record(schedule)
         if switches is not None:
             saved["switches"] = [list(switch) for switch in switches]
         if frame is not None:
@@ -127,14 +120,12 @@ class ScoreNetwork(Network):
         ------
         ValueError
             If the graph's inputs are not d + 1, or if the schedule, the times, a switch or the frame is invalid.
-        KeyError
-            If the record has no schedule.
         """
         network = super().from_graph(graph, about)
         if graph.n_inputs != graph.n_outputs + 1:
             raise ValueError("its inputs are not those of a score")
         saved = network.about.parameters
-        schedule = Schedule(saved["beta"], saved.get("beta_until", math.inf))
+        schedule = from_record(saved)
         t_min, t_max = network.about.domain[-1]
         network.t_min, network.t_max, network.schedule = time_range(t_min, t_max, schedule)
         network.switches = tuple(

@@ -4,10 +4,21 @@ They assume only that ``x_t = m x_0 + sigma z`` for a standard normal z, and tha
 with the time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import is_same_process as is_same_process
+from ..diffusion.schedule import Schedule, is_same_process as is_same_process
+
+_SAMPLES = 1000  # The ranges only size clamps and products, which have margins, so sampled extremes will do.
+
+
+class DeviationRange(NamedTuple):
+    """The least and the most of `normal_deviation` between two times."""
+
+    least: float
+    most: float
 
 
 def normal_deviation(scales: Scales) -> np.ndarray:
@@ -16,3 +27,12 @@ def normal_deviation(scales: Scales) -> np.ndarray:
     Any p_t nears the normal law of this deviation as tau grows, so the reverse process starts from that law.
     """
     return np.hypot(scales.m, scales.sigma)
+
+
+def deviation_range(schedule: Schedule, t_min: float, t_max: float) -> DeviationRange:
+    """Find the extremes of `normal_deviation` at times that are evenly spaced in t and in log t."""
+    if schedule.preserves_variance:
+        return DeviationRange(1.0, 1.0)
+    times = np.concatenate([np.linspace(t_min, t_max, _SAMPLES), np.geomspace(t_min, t_max, _SAMPLES)])
+    deviations = normal_deviation(schedule.scales(np.clip(times, t_min, t_max)))
+    return DeviationRange(float(deviations.min()), float(deviations.max()))

@@ -67,7 +67,7 @@ def diffused_power(
     t_min, t_max
         The first and the last time, with 0 < t_min < t_max.
     schedule
-        The rate beta_t, as a `Schedule`, a formula in t or a number. The default is 1.
+        A `Schedule` that is given by beta, its name, or beta as a formula in t or a number. The default is beta = 1.
 
     Returns
     -------
@@ -122,7 +122,7 @@ def _clock(lemma: DiffusedPower, sigma: Expression, m: Expression, eps: float) -
     log_sigma = smooth_known(np.log, sigma, eps / 2, (sigma_lo * _LOG_MARGIN, sigma_hi))
     log_m = smooth_known(np.log, m, eps / 2, (m_lo * _LOG_MARGIN, m_hi))
     lo, hi = math.log(sigma_lo / m_hi), math.log(sigma_hi / m_lo)
-    return Clock(log_sigma - log_m, lemma.schedule, lo, hi, eps)
+    return Clock(log_sigma - log_m, lo, hi, eps)
 
 
 def _truncated_power(lemma: DiffusedPower) -> Integrand:

@@ -7,6 +7,7 @@ The B-spline, the cube and the normal density are all products over the axes. So
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,15 +16,19 @@ from ...lemmas.construction import Construction
 from ...lemmas.diffused.b3_diffused_bspline import DiffusedBSpline
 from ...lemmas.lemma import builds
 from ...network.core import Network
+from ...scores.process import deviation_range
 from ...splines.basis import cardinal
 from ..algebra.arithmetic import multiply
 from ..algebra.builder import ANYWHERE, Builder
 from ..algebra.expression import Expression, stack
 from ..algebra.piecewise_linear import clamp
 from ..refusal import in_float64
-from ..scores.clock import Clock, inverse_scale_bound
-from ..scores.recurrence import Cut, Diffused, Knots, de_boor, following
+from ..scores.clock import INVERSE_SCALE_BOUND, Clock
+from ..scores.normalising import Normaliser
+from ..scores.recurrence import Cut, Diffused, Knots, de_boor, deviations, following
 from .shared import CLOCK_SHARE, Integrand, integrals
+
+_SPARE_DEVIATIONS = 1  # Points are normalised this far past where both integrals are negligible, as a margin.
 
 
 @builds("compact", DiffusedBSpline)
@@ -57,7 +62,7 @@ def diffused_bspline(
     t_min, t_max
         The first and the last time, with 0 < t_min < t_max.
     schedule
-        The rate beta_t, as a `Schedule`, a formula in t or a number. The default is 1.
+        Any `Schedule`, its name, or beta as a formula in t or a number. The default is beta = 1.
 
     Returns
     -------
@@ -88,29 +93,40 @@ def diffused_bspline(
         beta=schedule,
         construction=Construction.COMPACT,
     )
+    return in_float64(lemma, partial(_network, lemma))
+
+
+def _network(lemma: DiffusedBSpline, eps: float) -> Network:
+    """Build the lemma's network for any eps."""
     d = lemma.d
+    builder = Builder(*[ANYWHERE] * (d + 1), strict=False)  # `integrals` decides what is refused.
+    x, t = builder.inputs[:-1], builder.inputs[-1]
+    times = lemma.t_min, lemma.t_max
+    r = deviation_range(lemma.schedule, *times)
     # An integral along one axis of the cube is at most 1 / m, and also at most 1 / sigma.
-    axis_bound = inverse_scale_bound(lemma.schedule)
+    axis_bound = INVERSE_SCALE_BOUND / r.least
 
-    def build(eps: float) -> Network:
-        builder = Builder(*[ANYWHERE] * (d + 1), strict=False)  # `integrals` decides what is refused.
-        x, t = builder.inputs[:-1], builder.inputs[-1]
+    # The d axes share half of eps, and the d - 1 products the other half. Each error is multiplied by the factors
+    # that come after it. A single axis needs no product, and has all of eps.
+    axis_error = eps if d == 1 else eps / (2 * d * axis_bound ** (d - 1))
+    unit_error = axis_error * r.least  # This is before the division by r.
+    clock = Clock.from_time(t, lemma.schedule, *times, CLOCK_SHARE * unit_error)
+    reach = 1 + deviations(clock.eps) + _SPARE_DEVIATIONS
+    normaliser = Normaliser(t, lemma.schedule, *times, reach, clock.eps)
+    normaliser.require_float64()
+    y = normaliser.to_unit(x)
+    axes = []
+    for a in range(d):
+        both = _along_axis(y[a], clock, lemma.k[a], lemma.j[a], lemma.l, unit_error)
+        axes.append(normaliser.from_unit(both, clock.eps))
 
-        # The d axes share half of eps, and the d - 1 products the other half. Each error is multiplied by the factors
-        # that come after it. A single axis needs no product, and has all of eps.
-        axis_error = eps if d == 1 else eps / (2 * d * axis_bound ** (d - 1))
-        clock = Clock.from_time(t, lemma.schedule, lemma.t_min, lemma.t_max, CLOCK_SHARE * axis_error)
-        axes = [_along_axis(x[a], clock, lemma.k[a], lemma.j[a], lemma.l, axis_error) for a in range(d)]
-
-        # Entry [a, i] says which of axis a's two integrals is a factor of output i.
-        choices = np.eye(d, d + 1, k=1, dtype=int)
-        outputs = axes[0][choices[0]]
-        for a in range(1, d):
-            product_error = eps / (2 * (d - 1) * axis_bound ** (d - 1 - a))
-            outputs = multiply(outputs.hold(), axes[a][choices[a]], product_error)
-        return builder.network(outputs)
-
-    return in_float64(lemma, build)
+    # Entry [a, i] says which of axis a's two integrals is a factor of output i.
+    choices = np.eye(d, d + 1, k=1, dtype=int)
+    outputs = axes[0][choices[0]]
+    for a in range(1, d):
+        product_error = eps / (2 * (d - 1) * axis_bound ** (d - 1 - a))
+        outputs = multiply(outputs.hold(), axes[a][choices[a]], product_error)
+    return builder.network(outputs)
 
 
 def _along_axis(x: Expression, clock: Clock, k: int, j: int, l: int, eps: float) -> Expression:
@@ -139,5 +155,4 @@ def _along_axis(x: Expression, clock: Clock, k: int, j: int, l: int, eps: float)
         knots=knots.astype(float),
         recurrence=recurrence,
     )
-    bound = inverse_scale_bound(clock.schedule)
-    return clamp(integrals(integrand, x, clock, eps), -bound, bound)
+    return clamp(integrals(integrand, x, clock, eps), -INVERSE_SCALE_BOUND, INVERSE_SCALE_BOUND)

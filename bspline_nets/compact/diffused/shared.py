@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...diffusion.processes.preserving import unit_scales
 from ...network.parts import part
 from ...splines.basis import gauss_panels
 from ..algebra.approximation import smooth_known
@@ -199,9 +200,7 @@ def _gaussians(rule: _Rule, x: Expression, clock: Clock, edge: float, eps: float
     # An error in m moves z by node / sigma times as much.
     m_error = z_error / inverse_sigma.bound / (1 + abs(rule.nodes.mean()))
     interval = max(edge, clock.lo) - 2 * MARGIN, clock.hi + 2 * MARGIN
-    m = smooth_known(
-        lambda log_tau: clock.schedule.scales_at(log_tau).m, clock.log_tau, m_error, interval
-    ).hold()
+    m = smooth_known(lambda log_tau: unit_scales(log_tau).m, clock.log_tau, m_error, interval).hold()
     z = multiply(x - m * rule.nodes, inverse_sigma, z_error).hold()
 
     most_z = deviations(_FIT_TAIL_SHARE * fit_error) + _MOMENT_OVERHANG

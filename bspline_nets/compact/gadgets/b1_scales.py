@@ -12,10 +12,10 @@ from ...lemmas.construction import Construction
 from ...lemmas.diffused.b1_scales import MeanScale, NoiseScale, Scale
 from ...lemmas.lemma import builds
 from ...network.core import Network
-from ..algebra.approximation import smooth_known
 from ..algebra.builder import Builder
 from ..algebra.fitting import Function
 from ..refusal import in_float64
+from ..scores.clock import schedule_fit
 
 # The fit ends where the scale is within eps over this of its limit. The fit is exact at its last knot, so the remaining
 # third of eps is left for its products and for rounding.
@@ -31,7 +31,8 @@ def mean_scale(eps: float, schedule: ScheduleLike = None) -> Network:
     eps
         The error bound, in (0, 1/2).
     schedule
-        The rate beta_t, as a `Schedule`, a formula in t or a number. The default is 1.
+        Any `Schedule`, its name, or beta as a formula in t or a number. The default is beta = 1.
+        One that is given by m and sigma needs a finite t_max.
 
     Returns
     -------
@@ -65,7 +66,8 @@ def noise_scale(eps: float, schedule: ScheduleLike = None) -> Network:
     eps
         The error bound, in (0, 1/2). It is also the first time, since sigma_t is infinitely steep at 0.
     schedule
-        The rate beta_t, as a `Schedule`, a formula in t or a number. The default is 1.
+        Any `Schedule`, its name, or beta as a formula in t or a number. The default is beta = 1.
+        One that is given by m and sigma needs a finite t_max.
 
     Returns
     -------
@@ -91,17 +93,18 @@ def noise_scale(eps: float, schedule: ScheduleLike = None) -> Network:
 
 
 def _scale(lemma: Scale, scale: Function, rate: int) -> Network:
-    """Fit a scale that is within m_t^rate of its limit. In the lemma, m_t is exp(-integral of beta)."""
+    """Fit a scale. If the schedule is given by beta, the scale is within m_t^rate of its limit."""
     schedule = lemma.schedule
 
     def build(eps: float) -> Network:
         first = eps if lemma.t_min else 0.0
-        settled = schedule.time_at(math.log(_TAIL_DIVISOR / eps) / rate)
-        last = min(
-            schedule.t_max, max(2 * first, settled)
-        )  # A fit needs an interval, however fast the scale settles.
+        last = schedule.t_max
+        if schedule.preserves_variance:
+            settled = schedule.time_at(math.log(_TAIL_DIVISOR / eps) / rate)
+            # A fit needs an interval, however fast the scale settles.
+            last = min(last, max(2 * first, settled))
         builder = Builder((0, math.inf))
         (t,) = builder.inputs
-        return builder.network(smooth_known(scale, t, eps, interval=(first, last)))
+        return builder.network(schedule_fit(schedule, scale, t, eps, (first, last)))
 
     return in_float64(lemma, build)

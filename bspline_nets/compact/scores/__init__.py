@@ -45,4 +45,7 @@ computes the d + 1 numbers p and tau grad p, which are called the *sums*, and di
 **Other densities.** A fitted model has normal laws beside its spline. Each has a pull in closed form, and a softmax
 averages all the pulls (`mixtures`, `cuts`). For a density on a subspace, the steps above run along the subspace, and
 the pull across it is that of the noise alone.
+
+**Other processes.** The steps assume m^2 + sigma^2 = 1. Under any other schedule, x is first divided by the root of
+that sum, and so is the score at the end (`normalising`).
 """

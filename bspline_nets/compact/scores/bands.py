@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...costs import limits
-from ...diffusion.schedule import Schedule
+from ...diffusion.processes.preserving import unit_scales
 from ...diffusion.spline_density import SplineDensity
 from ...splines.basis import Patch, distinct
 from ..algebra.layering import BYTES_PER_WEIGHT
@@ -79,8 +79,6 @@ class Layout:
     ----------
     density
         The spline.
-    schedule
-        It gives m and sigma at each log tau.
     lo, hi
         The range of log tau.
     aliasing
@@ -94,7 +92,6 @@ class Layout:
     """
 
     density: SplineDensity
-    schedule: Schedule
     lo: float
     hi: float
     aliasing: float
@@ -106,7 +103,6 @@ class Layout:
     def cheapest(
         cls,
         density: SplineDensity,
-        schedule: Schedule,
         lo: float,
         hi: float,
         aliasing: float,
@@ -114,7 +110,7 @@ class Layout:
     ) -> Layout:
         """Choose ``per_octave`` and ``width`` for the fewest weights, and check that the build fits in memory."""
         options = [
-            cls(density, schedule, lo, hi, aliasing, basis_error, per_octave, width)
+            cls(density, lo, hi, aliasing, basis_error, per_octave, width)
             for per_octave in _BANDS_PER_OCTAVE
             for width in _WIDTHS
         ]
@@ -231,7 +227,7 @@ class Layout:
         """
         if len(band.gridded) < len(self.patches):
             return 1.0
-        m = float(self.schedule.scales_at(band.hi).m)
+        m = float(unit_scales(band.hi).m)
         return m**-self.density.d
 
     # Estimates, by which layouts are compared.

@@ -5,13 +5,14 @@ as 1 / sigma or the choice of a band, is a function of that value. This has two 
 functions of log tau over any number of decades, so their fits are small. And an error in log tau is only a slightly
 different time, at which all the parts of the network still agree with each other.
 
-**What the networks assume of m and sigma.** Their values always come from the schedule, and no formula ties them
-together. But some ranges and tolerances, in this package and in `compact.diffused`, rest on these facts:
+**What the networks assume of m and sigma.** Past the clock, they are the scales with m^2 + sigma^2 = 1 that have this
+tau; `normalising` brings any other process to that form. Some ranges and tolerances, in this package and in
+`compact.diffused`, rest on two consequences:
 
 - Both are at most 1. So the data stays in the cube, and a length that is out of reach in units of 1 is also out of
   reach in units of sigma. Several clamps cut x on that ground, before it is divided by sigma.
-- As tau grows, m falls and sigma rises. Once tau is past 1 / eps, sigma is within about eps of its limit, and the clock
-  may stop.
+- As tau grows, m falls and sigma rises. Once tau is past 1 / eps, sigma is within about eps of 1, and the clock may
+  stop.
 """
 
 import math
@@ -21,22 +22,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...diffusion.processes.preserving import unit_scales
 from ...diffusion.scales import Scales
 from ...diffusion.schedule import Schedule
 from ...network.parts import part
-from ..algebra.approximation import smooth_known
+from ..algebra.approximation import smooth, smooth_known
 from ..algebra.arithmetic import dot
 from ..algebra.expression import Expression
+from ..algebra.fitting import Function
 from ..algebra.piecewise_linear import clamp, maximum
 
 # Each part of a network stays valid this far past its own times, in log tau. That covers the clock's error, and gives
 # switches room. It is a choice: a wider margin lengthens every band, and a narrower one needs a finer clock.
 MARGIN = 0.01
 
+# This bounds both 1 / m while tau <= 1, and 1 / sigma while tau >= 1. Each is largest at tau = 1, where m = sigma. The
+# first factor covers `MARGIN`, and the errors of what is read from the clock.
+INVERSE_SCALE_BOUND = 1.06 * math.sqrt(2)
+
 _UNSHRUNK_SHARE = 1 / 2  # The error of v = x / m is split evenly between the fit of 1 / m and the product.
 _LAST_INVERSE_TAU = 2  # 1 / tau is needed only up to log tau = 0. Its fit runs to here, as a margin.
 _RANGE_MARGIN = 1.001  # This keeps a fit's interval from being empty when its argument hardly varies.
-_INVERSE_SCALE_MARGIN = 1.06  # This covers the clock's `MARGIN`, and the errors of what is read from it.
 _SAMPLES = 1000  # `Clock.sampled_scales` then steps by under 0.05 in log tau, even over 20 decades.
 
 
@@ -70,9 +76,16 @@ def _log_tau(schedule: Schedule, t: np.ndarray, eps: float) -> np.ndarray:
     return np.minimum(schedule.log_tau(t), 1 + math.log(1 / eps))
 
 
-def inverse_scale_bound(schedule: Schedule) -> float:
-    """Bound both 1 / m while tau <= 1, and 1 / sigma while tau >= 1. Each is largest at tau = 1, where m = sigma."""
-    return _INVERSE_SCALE_MARGIN / float(schedule.scales_at(0.0).sigma)
+def schedule_fit(
+    schedule: Schedule, f: Function, t: Expression, eps: float | Function, interval: tuple[float, float]
+) -> Expression:
+    """Fit a function of the time that comes from a schedule.
+
+    A table of betas or a pair of formulas may have kinks and sudden changes, so its fit is searched for misses.
+    """
+    if schedule.follows_beta:
+        return smooth_known(f, t, eps, interval)
+    return smooth(lambda t: f(np.clip(t, *interval)), t, eps, interval)
 
 
 class Clock:
@@ -82,17 +95,14 @@ class Clock:
     ----------
     log_tau
         One value. The clock cuts it to [lo, hi], widened by `MARGIN`.
-    schedule
-        It gives m and sigma at each log tau.
     lo, hi
         The range of log tau.
     eps
         The relative accuracy of what is read from the clock.
     """
 
-    def __init__(self, log_tau: Expression, schedule: Schedule, lo: float, hi: float, eps: float) -> None:
+    def __init__(self, log_tau: Expression, lo: float, hi: float, eps: float) -> None:
         self.log_tau = clamp(log_tau, lo - MARGIN, hi + MARGIN)
-        self.schedule = schedule
         self.lo, self.hi = lo, hi
         self.eps = eps
 
@@ -102,12 +112,13 @@ class Clock:
         """Make the clock of a network that has t as an input. An error of eps in log tau is a relative one in tau."""
         times = clock_range(schedule, t_min, t_max, eps)
         error = min(eps, MARGIN)
-        log_tau = smooth_known(lambda t: _log_tau(schedule, t, eps), t, error, (t_min, times.last_time))
-        return cls(log_tau, schedule, times.lo, times.hi, eps)
+        interval = t_min, times.last_time
+        log_tau = schedule_fit(schedule, lambda t: _log_tau(schedule, t, eps), t, error, interval)
+        return cls(log_tau, times.lo, times.hi, eps)
 
     def sampled_scales(self) -> Scales:
         """Give m and sigma at many times that span the clock's range, from which to find the range of a formula."""
-        return self.schedule.scales_at(np.linspace(self.lo, self.hi, _SAMPLES))
+        return unit_scales(np.linspace(self.lo, self.hi, _SAMPLES))
 
     @part("clock")
     def read(
@@ -119,7 +130,7 @@ class Clock:
         """
 
         def value(log_tau: np.ndarray) -> np.ndarray:
-            return f(self.schedule.scales_at(log_tau))
+            return f(unit_scales(log_tau))
 
         def tolerance(log_tau: np.ndarray) -> np.ndarray:
             return self.eps * value(log_tau)
@@ -140,7 +151,7 @@ class Clock:
         """
 
         def excess(log_tau: np.ndarray) -> np.ndarray:
-            scales = self.schedule.scales_at(log_tau)
+            scales = unit_scales(log_tau)
             return scales.fall / scales.m
 
         error = _UNSHRUNK_SHARE * self.eps * math.exp(self.lo)

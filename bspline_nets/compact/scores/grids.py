@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...diffusion.processes.preserving import unit_scales
 from ...splines.basis import Patch, distinct, grid_points, neighbourhood
 from .bands import Band, Layout
 from .recurrence import deviations
@@ -43,7 +44,7 @@ def band_grid(layout: Layout, band: Band, eps: float) -> Grid:
     indices = indices[near_cube]
 
     # The density of v is m^d times that of x, at x = m v.
-    scales = layout.schedule.scales_at([math.log(tau_0)])
+    scales = unit_scales([math.log(tau_0)])
     (m,) = scales.m
     density_of_x = density.partial_pdf(band.gridded, m * spacing * indices, scales)
     values = layout.gain(band) * m**density.d * density_of_x

@@ -25,7 +25,7 @@ from ..algebra.arithmetic import multiply, square
 from ..algebra.expression import Expression, stack
 from ..algebra.piecewise_linear import clamp, minimum, table
 from .bands import Band, Layout
-from .clock import MARGIN, Clock, inverse_scale_bound
+from .clock import INVERSE_SCALE_BOUND, MARGIN, Clock
 from .folding import Copies, Fold, coefficients, contract
 from .grids import Grid, band_grid
 from .recurrence import deviations
@@ -188,7 +188,7 @@ def _late_steps(layout: Layout, x: Expression, since_start: Expression, clock: C
     interval = (-MARGIN, layout.step + MARGIN)
     tau_in_steps = smooth_known(lambda since: np.exp(since) / layout.spacing, since_start, error, interval)
     # The cap changes nothing in a late band, where tau >= 1, but it keeps the products' ranges short.
-    inverse_sigma = minimum(clock.inverse_sigma, inverse_scale_bound(clock.schedule)).hold()
+    inverse_sigma = minimum(clock.inverse_sigma, INVERSE_SCALE_BOUND).hold()
     factor = multiply(inverse_sigma, tau_in_steps.hold(), error).hold()
     return multiply(x, factor, clock.eps).hold()
 

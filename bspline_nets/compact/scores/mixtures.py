@@ -21,6 +21,7 @@ import numpy as np
 
 from ...costs import limits
 from ...diffusion.cut_mixture import CutMixture
+from ...diffusion.processes.preserving import unit_scales
 from ...diffusion.scales import Scales
 from ...network.parts import part
 from ..algebra.approximation import smooth_known
@@ -153,7 +154,7 @@ def _of_time(f: Callable[[Scales], np.ndarray], clock: Clock, eps: float) -> Exp
     """Build k functions of m and sigma, each to within eps. ``f`` takes scales of shape (n, 1), and gives (n, k)."""
 
     def values(log_tau: np.ndarray) -> np.ndarray:
-        return f(clock.schedule.scales_at(log_tau[:, None]))
+        return f(unit_scales(log_tau[:, None]))
 
     return smooth_known(values, clock.log_tau, eps).hold()
 
@@ -162,9 +163,9 @@ def _fall(clock: Clock, eps: float) -> Expression:
     """Build 1 - m, to within eps times sigma."""
 
     def fall(log_tau: np.ndarray) -> np.ndarray:
-        return clock.schedule.scales_at(log_tau).fall
+        return unit_scales(log_tau).fall
 
     def tolerance(log_tau: np.ndarray) -> np.ndarray:
-        return eps * clock.schedule.scales_at(log_tau).sigma
+        return eps * unit_scales(log_tau).sigma
 
     return smooth_known(fall, clock.log_tau, tolerance).hold()

@@ -30,6 +30,10 @@ from .budget import Budget
 from .circuits import Circuits
 from .clock import MARGIN, Clock, clock_range
 from .mixtures import Parts, averaged, normal_parts, require_affordable
+from .normalising import Normaliser
+
+# The pull reaches its cut at K deviations of the noise. Points are normalised this many further out, as a margin.
+_SPARE_DEVIATIONS = 2
 
 
 class ScoreExpression(NamedTuple):
@@ -61,7 +65,7 @@ def score(
     t_min, t_max
         The first and the last time, with 0 < t_min < t_max.
     schedule
-        The rate beta_t, as a `Schedule`, a formula in t or a number. The default is 1.
+        Any `Schedule`, its name, or beta as a formula in t or a number. The default is beta = 1. At t_max, m may be 0.
 
     Returns
     -------
@@ -102,6 +106,9 @@ def plan(given: ScoreRequest) -> Layout | None:
     budget = Budget.of(given)
     times = clock_range(given.schedule, given.t_min, given.t_max, budget.relative)
     least_tau = math.exp(times.lo)
+    if not given.schedule.preserves_variance:
+        # The product that gives y rounds in proportion to the largest x, and must still resolve the least noise.
+        least_tau = min(least_tau, 1) * given.deviations.least / given.deviations.most
     spline = given.parts.spline
     if spline is None:
         assert given.parts.normals is not None
@@ -111,7 +118,7 @@ def plan(given: ScoreRequest) -> Layout | None:
     largest_coefficient = max(patch.coefficients.max() for patch in spline.patches)
     basis_error = budget.floor / largest_coefficient
     budget.require_float64(least_tau, basis_error)
-    return Layout.cheapest(spline, given.schedule, times.lo, times.hi, budget.aliasing, basis_error)
+    return Layout.cheapest(spline, times.lo, times.hi, budget.aliasing, basis_error)
 
 
 def score_expression(given: ScoreRequest, x: Expression, t: Expression) -> ScoreExpression:
@@ -119,6 +126,9 @@ def score_expression(given: ScoreRequest, x: Expression, t: Expression) -> Score
     layout = plan(given)
     budget = Budget.of(given)
     clock = Clock.from_time(t, given.schedule, given.t_min, given.t_max, budget.relative)
+    reach = _reach(given.parts, budget.K)
+    normaliser = Normaliser(t, given.schedule, given.t_min, given.t_max, reach, budget.relative)
+    x = normaliser.to_unit(x)
 
     A = given.parts.A
     if A is None:
@@ -134,7 +144,19 @@ def score_expression(given: ScoreRequest, x: Expression, t: Expression) -> Score
     time_of = given.schedule.time_of
     edges = layout.edges if layout else []
     switches = [Handover(time_of(edge - MARGIN), time_of(edge + MARGIN)) for edge in edges]
-    return ScoreExpression(multiply(pull.hold(), clock.inverse_sigma, budget.relative), switches)
+    unit_score = multiply(pull.hold(), clock.inverse_sigma, budget.relative)
+    return ScoreExpression(normaliser.from_unit(unit_score, budget.relative), switches)
+
+
+def _reach(density: DensityParts, K: float) -> float:
+    """Bound the entries of all but a negligible share of the diffused points, if m and sigma are at most 1."""
+    deviations = K + _SPARE_DEVIATIONS
+    radius = 1.0 if density.A is None else math.sqrt(density.base.d)  # of the cube, along any axis of x
+    if density.normals is not None:
+        laws = density.normals.components
+        farthest = np.linalg.norm(laws.centres, axis=1) + deviations * laws.deviations.max(axis=1)
+        radius = max(radius, float(farthest.max()))
+    return radius + deviations
 
 
 def _pull(

@@ -21,7 +21,7 @@ class Process(ABC):
     key
         Two processes with equal keys have the same scales at the times that both allow.
     arguments
-        What it was made from, by name and in the types of JSON.
+        What it was made from, by name and in the types of JSON. A name alone makes some processes.
     """
 
     end: float

@@ -25,7 +25,7 @@ class Cosine(Preserving):
     def __init__(self) -> None:
         self.end = 1.0
         self.key = "cosine"
-        self.arguments = {"name": "cosine"}
+        self.arguments = {}
 
     def scales(self, t: np.ndarray) -> Scales:
         """Compute m from the angle that is left to turn, and an early 1 - m from the angle that has been turned."""

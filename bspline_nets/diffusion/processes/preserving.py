@@ -8,6 +8,7 @@ import math
 from abc import abstractmethod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..scales import Rates, Scales
 from .base import Process
@@ -71,11 +72,11 @@ def scales_at_level(level: np.ndarray) -> Scales:
     return Scales(m=np.exp(-level), sigma=np.sqrt(variance), fall=-np.expm1(-level))
 
 
-def unit_scales(log_tau: np.ndarray) -> Scales:
+def unit_scales(log_tau: ArrayLike) -> Scales:
     """Find the scales that have a given ratio and m^2 + sigma^2 = 1."""
     return scales_at_level(_level_at(log_tau))
 
 
-def _level_at(log_tau: np.ndarray | float) -> np.ndarray:
+def _level_at(log_tau: ArrayLike) -> np.ndarray:
     """Solve tau^2 = exp(2 level) - 1 for the level."""
-    return np.logaddexp(0, 2 * log_tau) / 2
+    return np.logaddexp(0, 2 * np.asarray(log_tau, dtype=float)) / 2

@@ -17,7 +17,7 @@ class Exploding(Process):
     def __init__(self) -> None:
         self.end = math.inf
         self.key = "edm"
-        self.arguments = {"name": "edm"}
+        self.arguments = {}
 
     def scales(self, t: np.ndarray) -> Scales:
         """Give 1, t and 0."""
@@ -44,7 +44,7 @@ class Flow(Process):
     def __init__(self) -> None:
         self.end = 1.0
         self.key = "flow"
-        self.arguments = {"name": "flow"}
+        self.arguments = {}
 
     def scales(self, t: np.ndarray) -> Scales:
         """Give 1 - t, t and t."""

@@ -20,6 +20,7 @@ from ..claims import Measurement, Worst
 from ..examples import OnDensity
 from ..lemma import claim
 from ..parameters import error_bound, first_time, last_time, noise_rate
+from ..schedules import require_papers_process
 from .envelopes import Envelope
 from .snapshot import Snapshot
 
@@ -53,6 +54,7 @@ class DensityInequality(OnDensity):
     def __post_init__(self) -> None:
         self.d = self.spline.d
         self.t_min, self.t_max, self.schedule = time_range(self.t_min, self.t_max, self.beta)
+        require_papers_process(self.schedule)
         self.times = np.geomspace(self.t_min, self.t_max, _TIMES)
         self.scales = self.schedule.scales(self.times)
         if self.scales.sigma[0] < _LEAST_SIGMA:

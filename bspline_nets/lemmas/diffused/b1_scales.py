@@ -11,10 +11,11 @@ import sympy
 
 from ... import reference
 from ...diffusion.times import ScheduleLike, schedule_until
+from ...network.core import Network
 from ..claims import Axis, Check, Orders, PointFunction
 from ..lemma import Domain, Lemma, claim
 from ..parameters import checked_eps, error_bound, last_time, noise_rate
-from ..times import beta_function
+from ..schedules import beta_function, require_papers_process, saved_schedule, with_schedule_read
 
 Quadrature = Callable[[PointFunction, np.ndarray], reference.Estimate]
 
@@ -39,6 +40,12 @@ class Scale(Lemma):
         self.eps = checked_eps(self.eps, below=0.5)
         self.schedule = schedule_until(self.beta, self.t_max)
         self.t_max = self.schedule.t_max
+        if not self.compact:
+            require_papers_process(self.schedule)
+        if self.t_max == math.inf and not self.schedule.preserves_variance:
+            raise ValueError(
+                f"the scales of {self.schedule!r} need not settle; give that schedule a finite t_max"
+            )
         if self.t_min >= self.t_max:
             raise ValueError(
                 f"the bound holds from t = eps = {self.eps}, past the schedule's last time; lower eps"
@@ -52,6 +59,8 @@ class Scale(Lemma):
     @property
     def settling_time(self) -> float:
         """The proof's last time. After it the network is constant, and m_t is below eps / 4."""
+        if not self.schedule.preserves_variance:
+            return self.t_max
         return self.schedule.time_at(math.log(4 / self.eps))
 
     def domain(self) -> Domain:
@@ -59,11 +68,16 @@ class Scale(Lemma):
         return ((self.t_min, min(self.t_max, 2 * self.settling_time)),)
 
     def saved_parameters(self) -> dict[str, Any]:
-        """Record the schedule as its formula, and a last time only if there is one."""
-        saved = {"eps": self.eps, "t_min": self.t_min, "beta": self.schedule.formula}
+        """Record the schedule, and a last time only if there is one."""
+        saved = {"eps": self.eps, "t_min": self.t_min} | saved_schedule(self.schedule)
         if self.t_max < math.inf:
             saved["t_max"] = self.t_max
         return saved
+
+    @classmethod
+    def parameters_of(cls, network: Network) -> dict[str, Any] | None:
+        """Read `saved_parameters` back."""
+        return with_schedule_read(network.about.parameters)
 
     def _check(self, quadrature: Quadrature, of_integral: Callable[[sympy.Expr], sympy.Expr]) -> Check:
         """Claim a scale, which the quadrature computes, and which is a function of the integral of beta."""

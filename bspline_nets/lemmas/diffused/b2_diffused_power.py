@@ -10,7 +10,8 @@ from ...support.arguments import integer, real
 from ..claims import LARGEST_ERROR, Check
 from ..lemma import Domain, claim, parameter
 from ..parameters import MOST_LEVEL
-from ..times import beta_function, time_axis
+from ..schedules import beta_function, require_beta
+from ..times import time_axis
 from .shared import DiffusedTerm
 
 
@@ -29,6 +30,9 @@ class DiffusedPower(DiffusedTerm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_beta(
+            self.schedule
+        )  # Both networks take m and sigma as inputs, and rely on how they are tied.
         self.k = integer("k", _single("k", self.k), 0, MOST_LEVEL)
         self.j = integer("j", _single("j", self.j))
         support_end = self.j + self.l + 1

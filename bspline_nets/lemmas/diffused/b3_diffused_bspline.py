@@ -10,7 +10,8 @@ from ...support.arguments import integer
 from ..claims import LARGEST_ERROR, Check
 from ..lemma import Domain, claim
 from ..parameters import MOST_DIMENSION, MOST_LEVEL, checked_integers, dimension
-from ..times import beta_function, time_axis
+from ..schedules import beta_function
+from ..times import time_axis
 from .shared import DiffusedTerm
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...diffusion.times import ScheduleLike, time_range
+from ...network.core import Network
 from ...support.arguments import integer, real
 from ..claims import Axis, Orders
 from ..lemma import Lemma, parameter
 from ..parameters import MOST_DEGREE, checked_eps, degree, error_bound, first_time, last_time, noise_rate
+from ..schedules import require_papers_process, saved_schedule, with_schedule_read
 
 
 @dataclass
@@ -34,7 +36,19 @@ class DiffusedTerm(Lemma):
         self.C = real("C", self.C, 0)
         self.eps = checked_eps(self.eps, below=0.5)
         self.t_min, self.t_max, self.schedule = time_range(self.t_min, self.t_max, self.beta)
-        self.beta = self.schedule.formula
+        if not self.compact:
+            require_papers_process(self.schedule)
+
+    def saved_parameters(self) -> dict[str, Any]:
+        """Record the schedule in plain text and numbers."""
+        saved = super().saved_parameters()
+        del saved["beta"]
+        return saved | saved_schedule(self.schedule)
+
+    @classmethod
+    def parameters_of(cls, network: Network) -> dict[str, Any] | None:
+        """Read `saved_parameters` back."""
+        return with_schedule_read(network.about.parameters)
 
     def x_axis(self, name: str, level: int, knots: Iterable[float]) -> Axis:
         """Make an axis on [-C, C] whose landmarks are the cube's faces and the knots, given in units of 2^-level."""

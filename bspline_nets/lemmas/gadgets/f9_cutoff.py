@@ -11,7 +11,8 @@ from ...diffusion.times import ScheduleLike, time_range
 from ..claims import Axis, Check, coordinate_names
 from ..lemma import Lemma, claim, parameter
 from ..parameters import error_bound, first_time, last_time, noise_rate
-from ..times import beta_function, time_axis
+from ..schedules import beta_function
+from ..times import time_axis
 
 
 @dataclass

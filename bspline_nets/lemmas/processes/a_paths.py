@@ -17,6 +17,7 @@ from ..examples import OnDensity, density_formula
 from ..lemma import claim
 from ..parameters import first_time, last_time, noise_rate
 from ..premises import require_scales
+from ..schedules import require_papers_process
 
 _PATHS = 2000
 _STEPS = 500
@@ -45,6 +46,7 @@ class Paths(OnDensity):
 
     def __post_init__(self) -> None:
         self.t_min, self.t_max, self.schedule = time_range(self.t_min, self.t_max, self.beta)
+        require_papers_process(self.schedule)
 
     @claim(
         "paths stay within C sigma sqrt(log(t_max / (eps t_min))) of the cube",

@@ -15,6 +15,7 @@ from ..lemma import Lemma, claim, parameter
 from ..normal_law import FARTHEST, PEAK, falling_root, tail_moment
 from ..parameters import checked_eps, checked_integers, error_bound, last_time, noise_rate
 from ..premises import require_scales
+from ..schedules import require_papers_process
 
 _MOST_POWER = 100  # its moment is about 1e78
 _MOST_DEGREE = 250  # the sum of the powers, at which the whole moment still fits float64
@@ -100,6 +101,7 @@ class HittingTime(Lemma):
         self.eps = checked_eps(self.eps)
         self.t_max = real("t_max", self.t_max, 0)
         self.schedule = schedule_until(self.beta, self.t_max)
+        require_papers_process(self.schedule)
 
     def variance(self) -> float:
         """Give the variance of X at t_max. Up to then, X is Brownian motion run for this long."""

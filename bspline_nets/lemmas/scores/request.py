@@ -14,11 +14,13 @@ from ...diffusion.times import ScheduleLike, time_range
 from ...network.graph import Node
 from ...network.record import BuildRecord
 from ...scores.network import Handover, ScoreNetwork
+from ...scores.process import deviation_range
 from ..lemma import Domain, rounding_tolerance
 from ..parameters import checked_eps
 
-# Data on the cube keeps nearly all of its mass within this distance of 0 along each axis, at every time.
-REACH = 4.0
+# Data on the cube keeps nearly all of its mass within this distance of 0 along each axis, at every time, if
+# m^2 + sigma^2 is at most 1.
+_REACH = 4.0
 
 
 def t_star(N: int, d: int, delta: float) -> float:
@@ -35,6 +37,10 @@ class ScoreRequest:
         The density's dimension and its terms.
     eps, t_min, t_max, schedule
         As given.
+    deviations
+        The range of sqrt(m^2 + sigma^2) between those times.
+    reach
+        Nearly all of the mass stays within this distance of 0 along each axis.
     """
 
     def __init__(
@@ -46,10 +52,12 @@ class ScoreRequest:
         self.d = density.d
         self.eps = checked_eps(eps)
         self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
+        self.deviations = deviation_range(self.schedule, self.t_min, self.t_max)
+        self.reach = _REACH * max(self.deviations.most, 1)
 
     def domain(self) -> Domain:
         """Give the box that holds nearly all of the mass, and the times."""
-        return (*((-REACH, REACH),) * self.d, (self.t_min, self.t_max))
+        return (*((-self.reach, self.reach),) * self.d, (self.t_min, self.t_max))
 
     def network(
         self,
@@ -65,7 +73,6 @@ class ScoreRequest:
             "eps": self.eps,
             "t_min": self.t_min,
             "t_max": self.t_max,
-            "beta": self.schedule.formula,
             "d": self.d,
         }
         if self.parts.spline is not None:
