@@ -21,7 +21,7 @@ from .terminal import refusing_bad_input, require_distinct
 
 Command = Callable[..., None]
 
-_OTHER_NAMES = {"l": ["degree"]}
+_OTHER_NAMES = {"l": ["degree"], "beta": ["schedule"]}
 _MOST_LEMMAS_NAMED = 6  # the help for a parameter that more of them have, such as eps, does not list them
 
 _CLAIMS = inspect.Parameter(

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,7 +15,10 @@ from .terminal import emit, plotting, refusing_bad_input
 
 def score(
     density: Annotated[
-        str, typer.Argument(help="uniform, bimodal, cusp, jump, banana, or a formula in x or x1, x2, ...")
+        str,
+        typer.Argument(
+            help="uniform, bimodal, cusp, jump, banana, a toy such as checkerboard, or a formula in x or x1, x2, ..."
+        ),
     ],
     N: Annotated[
         int | None, typer.Option("--N", help="The most B-splines; by default, as many as eps needs.")
@@ -26,8 +29,22 @@ def score(
     ] = None,
     eps: Annotated[float, typer.Option(help="The bound on sigma_t times the L2(p_t) error.")] = 1e-3,
     t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-4,
-    t_max: Annotated[float, typer.Option(help="The last time.")] = 10.0,
-    beta: Annotated[str, typer.Option(help="The schedule: a number or a formula in t.")] = "1",
+    t_max: Annotated[
+        float | None, typer.Option(help="The last time; by default 10, or where the schedule ends.")
+    ] = None,
+    beta: Annotated[
+        str | None,
+        typer.Option(
+            "--beta",
+            "--schedule",
+            help="ddpm, cosine, edm, flow, or beta as a number or a formula in t; by default 1.",
+        ),
+    ] = None,
+    m: Annotated[str | None, typer.Option("--m", help="A formula for m_t, with --sigma and --t-max.")] = None,
+    sigma: Annotated[str | None, typer.Option(help="A formula for sigma_t, with --m and --t-max.")] = None,
+    betas: Annotated[
+        Path | None, typer.Option(help="A .npy or text file with the betas of a discrete schedule.")
+    ] = None,
     construction: Construction = None,
     constants: Constants = None,
     points: Annotated[
@@ -42,7 +59,9 @@ def score(
 
     By default it is the compact network. One that is too large to run is measured by the formula that it encodes.
     """
+    from ..diffusion.times import schedule_until, usual_last_time
     from ..lemmas.construction import chosen
+    from ..lemmas.schedules import require_papers_process
     from ..lemmas.shell import USUAL_DELTA, with_shell
     from ..splines.decomposition import decomposer_of
     from ..splines.targets import Target
@@ -51,19 +70,54 @@ def score(
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
         construction = chosen(construction, constants) or "compact"
-        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, beta)
+        schedule = _schedule(beta, m, sigma, betas, t_max)
+        if t_max is None:
+            t_max = usual_last_time(schedule)
+        if construction != "compact":
+            require_papers_process(schedule_until(schedule, t_max))
+        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, schedule)
         # The paper's proof starts from Lemma B.4's spline, whose shell depends on delta.
         delta = None if construction == "compact" else USUAL_DELTA
         if N is None:
-            spline = bn.verify.spline_for_score(density, eps, t_min, t_max, beta, d, degree, delta)
+            spline = bn.verify.spline_for_score(density, eps, t_min, t_max, schedule, d, degree, delta)
         elif delta is None:
             spline = bn.SplineDensity.from_function(density, d, N, degree)
         else:
             spline = with_shell(decomposer_of(density, d, degree), N, delta)
-        network = bn.verify.construction(construction)(spline, eps, t_min, t_max, beta)
+        network = bn.verify.construction(construction)(spline, eps, t_min, t_max, schedule)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
         draw("of_score", result)
         if file:
             network.write(file)
     emit(result.records(), result.table(), as_json)
     raise typer.Exit(result.exit_status)
+
+
+def _schedule(
+    beta: str | None, m: str | None, sigma: str | None, betas: Path | None, t_max: float | None
+) -> bn.Schedule | str | None:
+    """Read the schedule from whichever of its three forms was given."""
+    forms = [beta, m or sigma, betas]
+    if sum(form is not None for form in forms) > 1:
+        raise ValueError("give the schedule in one way: by --beta, by --m and --sigma, or by --betas")
+    if betas is not None:
+        return bn.Schedule.from_betas(_numbers_in(betas))
+    if m is None and sigma is None:
+        return beta
+    if m is None or sigma is None or t_max is None:
+        raise ValueError("a pair of formulas needs all of --m, --sigma and --t-max")
+    return bn.Schedule.from_scales(m, sigma, t_max)
+
+
+def _numbers_in(file: Path) -> Any:
+    """Read a NumPy file, or text with commas or spaces between its numbers."""
+    import numpy as np
+
+    try:
+        if file.suffix == ".npy":
+            return np.load(file)
+        return np.array(file.read_text().strip("[] \n").replace(",", " ").split(), float)
+    except ValueError, EOFError:
+        raise ValueError(
+            f"{file} is no list of numbers; save the betas with numpy.save or numpy.savetxt"
+        ) from None

@@ -424,4 +424,4 @@ def _last_time(t_max: float) -> float:
 
 def _unwrapped[Fields: (Scales, Rates)](fields: Fields) -> Fields:
     """Turn the results for a single time into NumPy's numbers, as its own functions do."""
-    return fields._make(field[()] for field in fields)
+    return type(fields)(*(field[()] for field in fields))

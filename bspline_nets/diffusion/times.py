@@ -14,12 +14,35 @@ ScheduleLike = Schedule | str | float | None
 
 _WIDEST_PANEL = 2.5  # in log t, which is a little over a decade
 
+_USUAL_LAST_TIME = 10.0  # At beta = 1, m is then 5e-5.
+_USUAL_LAST_TAU = 1e3  # The data then moves x_t by a thousandth of the noise.
+_HARDLY_MORE = 1e-6  # in log tau; it is a choice, far above rounding and far below what any result shows
+
 
 def schedule_until(schedule: ScheduleLike, t_max: float) -> Schedule:
     """Read a ``schedule=`` argument. A formula need only be valid up to ``t_max``, the last time that is used."""
     if schedule is None or isinstance(schedule, Schedule) or name_in(schedule):
         return as_schedule(schedule)
     return Schedule(schedule, t_max)
+
+
+def usual_last_time(schedule: ScheduleLike) -> float:
+    """Choose a score network's t_max for a user who gives none.
+
+    >>> usual_last_time(None), usual_last_time("flow"), round(usual_last_time("edm"))
+    (10.0, 1.0, 1000)
+    """
+    schedule = schedule_until(schedule, _USUAL_LAST_TIME)
+    if schedule.follows_beta:
+        return min(schedule.t_max, _USUAL_LAST_TIME)
+    if schedule.t_max < math.inf:
+        return schedule.t_max
+    return schedule.time_of(math.log(_USUAL_LAST_TAU))
+
+
+def usual_first_time(schedule: Schedule, log_tau: float) -> float:
+    """Find a positive time with at most this noise. If even t = 0 has more, find one that has hardly more than that."""
+    return schedule.time_of(max(log_tau, float(schedule.log_tau(0.0)) + _HARDLY_MORE))
 
 
 def time_range(t_min: float, t_max: float, schedule: ScheduleLike) -> tuple[float, float, Schedule]:

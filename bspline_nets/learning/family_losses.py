@@ -21,6 +21,7 @@ from ..sampling.score_matching import terms_at_time
 from ..scores.adapter import Score
 from ..splines.basis import gauss_panels
 from ..support.arguments import real
+from ..support.messages import point_text
 
 Method = Literal["ddpm", "mle", "ism"]
 Family = Callable[[np.ndarray], Any]
@@ -87,7 +88,9 @@ class Loss:
         else:
             losses = self._denoising(member)
         if not np.isfinite(losses).all():
-            raise ValueError(f"the loss is not finite at theta = {theta}; give bounds, or another start")
+            raise ValueError(
+                f"the loss is not finite at theta = {point_text(theta)}; give bounds, or another start"
+            )
         return losses
 
     def unit(self, losses: np.ndarray, near_minimum: bool = False) -> float:

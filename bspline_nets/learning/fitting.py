@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .. import __version__
 from ..diffusion.schedule import as_schedule
 from ..support.arguments import points_or_line
+from ..support.messages import brief
 from .agreement import Agreement, compare
 from .candidates import Candidate, candidates, with_uniform_knots
 from .coarsening import later_bands
@@ -122,7 +123,7 @@ def _names(data: ArrayLike, names: Sequence[str] | None, count: int) -> list[str
     if names is None:
         names = getattr(data, "columns", numbered_columns(count))
     if len(names) != count:
-        raise ValueError(f"give one name for each of the {count} columns, not {list(names)}")
+        raise ValueError(f"give one name for each of the {count} columns, not {brief(list(names))}")
     return [str(name) for name in names]
 
 

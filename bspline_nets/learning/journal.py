@@ -13,6 +13,7 @@ import numpy as np
 
 from ..splines.targets import BesovTarget
 from ..support import storage
+from ..support.messages import brief
 from .fingerprint import fingerprint
 
 FORMAT = "bspline_nets.sweep"
@@ -86,5 +87,5 @@ def _plain(value: Any) -> Any:
         else "convert it"
     )
     raise ValueError(
-        f"a saved sweep holds numbers, text, lists, dicts and Besov targets, not {value!r}; {remedy}"
+        f"a saved sweep holds numbers, text, lists, dicts and Besov targets, not {brief(value)}; {remedy}"
     )

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..support.arguments import finite_points, real_array, shares
+from ..support.messages import brief, point_text
 from .family_losses import Family, Loss, Method
 
 Bounds = Sequence[tuple[float | None, float | None]]
@@ -97,7 +98,9 @@ def estimate_parameters(
         if settled:
             break
     if not (settled and slope <= _STATIONARY):
-        raise ValueError(f"the descent stopped at {theta}, which is no minimum; try another start, or bounds")
+        raise ValueError(
+            f"the descent stopped at {point_text(theta)}, which is no minimum; try another start, or bounds"
+        )
     _require_dependence(theta, scales)
     return theta
 
@@ -192,7 +195,7 @@ def asymptotic_covariance(
         if (np.abs(fine - coarse) <= _AGREEMENT * np.outer(deviations, deviations)).all():
             return fine
     raise ValueError(
-        f"the loss's curvature at theta = {centre} cannot be measured; the parameters may be redundant, "
+        f"the loss's curvature at theta = {point_text(centre)} cannot be measured; the parameters may be redundant, "
         "at the edge of the family, or too large for float64 to resolve their errors"
     )
 
@@ -217,7 +220,7 @@ def _sandwich(loss: Loss, centre: np.ndarray, steps: np.ndarray, point_shares: n
 def _parameters(name: str, values: ArrayLike) -> np.ndarray:
     theta = np.atleast_1d(real_array(name, values))
     if theta.ndim != 1 or not len(theta) or not np.isfinite(theta).all():
-        raise ValueError(f"{name} must be a list of finite parameters, but it is {values!r}")
+        raise ValueError(f"{name} must be a list of finite parameters, but it is {brief(values)}")
     return theta
 
 
@@ -225,7 +228,9 @@ def _box(bounds: Bounds | None, count: int) -> _Box:
     """Check a user's bounds for ``count`` parameters."""
     given = real_array("bounds", [(None, None)] * count if bounds is None else bounds)  # None becomes NaN
     if given.shape != (count, 2) or (given[:, 0] >= given[:, 1]).any():
-        raise ValueError(f"give (lo, hi) with lo < hi for each of the {count} parameters, not {bounds}")
+        raise ValueError(
+            f"give (lo, hi) with lo < hi for each of the {count} parameters, not {brief(bounds)}"
+        )
     lo, hi = np.where(np.isnan(given), [-np.inf, np.inf], given).T
     return _Box(lo, hi)
 
@@ -233,6 +238,6 @@ def _box(bounds: Bounds | None, count: int) -> _Box:
 def _require_dependence(theta: np.ndarray, scales: np.ndarray) -> None:
     if not np.isfinite(scales).all():
         raise ValueError(
-            f"the loss does not depend on parameter {np.isinf(scales).argmax()} at theta = {theta}; "
+            f"the loss does not depend on parameter {np.isinf(scales).argmax()} at theta = {point_text(theta)}; "
             "start nearer to the data, or remove that parameter"
         )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.frame import Frame
 from ..support.arguments import integer, real_array
+from ..support.messages import brief
 from .rounding import Ties, places_in_cells, require_density, spread_ties
 from .rows import FEWEST_ROWS, Rows, open_ends
 from .weights import weighted_rows
@@ -109,7 +110,7 @@ def _limits(support: Sequence | None, d: int, columns: int) -> np.ndarray:
         limits = limits[None]
     if limits.shape != (d, 2) or not (limits[:, 0] < limits[:, 1]).all():
         raise ValueError(
-            f"support must be one (lo, hi) with lo < hi for each of the {d} columns, but it is {support}; "
+            f"support must be one (lo, hi) with lo < hi for each of the {d} columns, but it is {brief(support)}; "
             "give -inf or inf for an open end"
         )
     return limits.copy()

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..costs import limits
+from ..support.messages import brief
 from ..support.progress import progress
 from .journal import Journal, Record
 
@@ -85,7 +86,9 @@ def sweep(
     with closing(_finished(function, pending, executor)) as finished:
         for index, result in progress(finished, len(pending)):
             if not isinstance(result, Mapping):
-                raise TypeError(f"the function must return a dict of results, but it returned {result!r}")
+                raise TypeError(
+                    f"the function must return a dict of results, but it returned {brief(result)}"
+                )
             results[index] = journal.add(cases[index], result) if journal else dict(result)
     return [case | results[index] for index, case in enumerate(cases)]
 

@@ -2,12 +2,14 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..diffusion.processes.names import name_in, named
 from ..network.core import Network
 from ..network.graph import Node
 from ..network.record import DEFAULT_TOLERANCE, BuildRecord
@@ -176,6 +178,11 @@ class Lemma:
     @classmethod
     def complete(cls, given: dict[str, Any]) -> dict[str, Any]:
         """Add to a user's parameters those that they imply. The examples then supply the rest."""
+        name = name_in(given.get("beta"))
+        if name and "t_max" in cls.parameters() and named(name).end < math.inf:
+            return {
+                "t_max": named(name).end
+            } | given  # The examples' last times are past a named schedule's end.
         return given
 
     def argument(self, name: str) -> Any:

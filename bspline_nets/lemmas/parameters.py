@@ -24,7 +24,7 @@ def error_bound(example: float, compact: float | None = None) -> Any:
 
 def noise_rate() -> Any:
     """Declare the field ``beta``. A construction may put any schedule in it."""
-    return parameter("The schedule: a number or a formula in t.", "1")
+    return parameter("The schedule: a name such as ddpm, or beta as a number or a formula in t.", "1")
 
 
 def first_time(example: float, compact: float | None = None) -> Any:

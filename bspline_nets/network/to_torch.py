@@ -1,7 +1,8 @@
 """Run a network in PyTorch, as a module of sparse layers whose weights are fixed."""
 
+import json
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -37,17 +38,26 @@ class SparseNetwork(nn.Module):
         The affine maps, which get a ReLU between each two.
     time_range
         For a score, whose last input is the time, a tensor of its first and last time.
+    record
+        For a score, the parameters that it was built with, among them its schedule. They are the bytes of JSON.
     """
 
     time_range: torch.Tensor | None
+    record: torch.Tensor | None
 
-    def __init__(self, layers: Iterable[SparseLinear], time_range: torch.Tensor | None = None) -> None:
+    def __init__(
+        self,
+        layers: Iterable[SparseLinear],
+        time_range: torch.Tensor | None = None,
+        record: torch.Tensor | None = None,
+    ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(layers)
         self._dtype = next(self.buffers()).dtype
         if time_range is not None:
             time_range = time_range.to(self._dtype)
         self.register_buffer("time_range", time_range)
+        self.register_buffer("record", record)
 
     @classmethod
     def from_layers(
@@ -55,8 +65,12 @@ class SparseNetwork(nn.Module):
         layers: Iterable[tuple[sparse.csr_array, np.ndarray]],
         dtype: type,
         times: tuple[float, float] | None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Copy SciPy's matrices and biases into tensors of the NumPy type ``dtype``."""
+        """Copy SciPy's matrices and biases into tensors of the NumPy type ``dtype``.
+
+        A score has ``times``, and then its ``parameters`` are kept too.
+        """
         modules = []
         for A, b in layers:
             entries = A.tocoo()
@@ -64,8 +78,12 @@ class SparseNetwork(nn.Module):
             values = torch.tensor(entries.data.astype(dtype))
             weight = _checked_matrix(indices, values, A.shape)
             modules.append(SparseLinear(weight, torch.tensor(b.astype(dtype))))
-        time_range = None if times is None else torch.tensor(times, dtype=torch.float64)
-        return cls(modules, time_range)
+        if times is None:
+            return cls(modules)
+        record = (
+            torch.tensor(list(json.dumps(parameters).encode()), dtype=torch.uint8) if parameters else None
+        )
+        return cls(modules, torch.tensor(times, dtype=torch.float64), record)
 
     @classmethod
     def from_state_dict(cls, state: Mapping[str, torch.Tensor]) -> Self:
@@ -88,14 +106,14 @@ class SparseNetwork(nn.Module):
         KeyError
             If the state is not that of an exported network.
         """
-        n_layers = len(state) // 2  # Each has a weight and a bias, and a time range may be left over.
+        n_layers = sum(name.startswith("layers.") for name in state) // 2  # Each has a weight and a bias.
         modules = []
         for i in range(n_layers):
             saved = state[f"layers.{i}.weight"]
             bias = state[f"layers.{i}.bias"]
             weight = _checked_matrix(saved._indices(), saved._values(), saved.shape)
             modules.append(SparseLinear(weight, bias))
-        return cls(modules, state.get("time_range"))
+        return cls(modules, state.get("time_range"), state.get("record"))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Evaluate the network.

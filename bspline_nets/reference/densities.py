@@ -75,7 +75,7 @@ def diffused_density_at(
     x
         The points, of shape (n, d).
     m
-        The scale of Y, in [0, 1].
+        The scale of Y, which must not be negative.
     sigma
         The scale of the noise, which must be positive.
     fall
@@ -99,9 +99,9 @@ def diffused_density_at(
     >>> diffused_density_at([uniform], np.array([[1.0]]), m=1, sigma=3, fall=0).value.round(4)
     array([[ 0.1238, -0.0397]])
     """
-    if not (0 <= m <= 1 and 0 < sigma < math.inf):
-        raise ValueError(f"m must lie in [0, 1] and sigma be positive and finite, but got {m} and {sigma}")
-    if not math.isclose(m + fall, 1):
+    if not (0 <= m < math.inf and 0 < sigma < math.inf):
+        raise ValueError(f"m and sigma must be finite, with m >= 0 and sigma > 0, but got {m} and {sigma}")
+    if not math.isclose(m + fall, 1, abs_tol=math.ulp(m)):
         raise ValueError(f"fall must be 1 - m, but got m = {m} and fall = {fall}")
     scales = Transition(float(m), float(sigma), float(fall))
     x = np.array(x, float, order="C")

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.scales import Scales
 from ..diffusion.schedule import as_schedule
-from ..diffusion.times import ScheduleLike
+from ..diffusion.times import ScheduleLike, usual_first_time
 from ..scores.adapter import Score, ScoreLike
 from ..scores.process import normal_deviation
 from ..support.arguments import real
@@ -108,6 +108,9 @@ def log_likelihood(
     if given.network:  # its own error enters every estimate, and no range would mend that
         tolerance += given.network.about.parameters.get("eps", 0)
 
+    if given.t_min is None and given.exact is None and given.schedule.noise_scale(0.0) > 0:
+        # Such a schedule starts with noise, and only an exact score can be asked at less.
+        given = given._replace(t_min=usual_first_time(given.schedule, -math.inf))
     if given.t_min is None:
         first, inside = _resolving_log_tau(given, points, tolerance)
     else:
@@ -181,7 +184,11 @@ def _log_tau_at_t_min(score: Score, x: np.ndarray, tolerance: float) -> float:
     if blur.max(initial=0) > tolerance:
         remedy = "leave out t_min"
         if score.exact is None:
-            remedy = earlier_end(score, _less_blurring(log_tau, SUGGESTED_SHARE * tolerance / blur.max()))
+            needed = _less_blurring(log_tau, SUGGESTED_SHARE * tolerance / blur.max())
+            is_reached = needed > score.schedule.log_tau(0.0)
+            remedy = (
+                earlier_end(score, needed) if is_reached else "use a schedule that starts with less noise"
+            )
         raise ValueError(
             f"the noise at t_min = {score.t_min:g} still blurs the density at point {blur.argmax()} of x, by about "
             f"{blur.max():.1g} in its logarithm; {remedy}, or raise the tolerance to allow that error"

@@ -24,6 +24,7 @@ from ..reference import Estimate
 from ..scores.adapter import Score, ScoreLike
 from ..splines.basis import grid_points
 from ..support.arguments import finite_points, integer
+from ..support.messages import brief
 
 # The rules for the noise. Their sizes are choices, which trade accuracy for calls of the score.
 MOST_GRID_DIMENSIONS = 3  # past this a grid has too many nodes, and Sobol points replace it
@@ -122,7 +123,7 @@ def score_matching_loss(
         return Estimate(loss, abs(loss - coarse_loss) + change)
     if method in ("uniform", "log-uniform"):
         return _by_drawing(given, x, method, integer("draws", draws, 2), np.random.default_rng(rng))
-    raise ValueError(f'method must be "quadrature", "uniform" or "log-uniform", but it is {method!r}')
+    raise ValueError(f'method must be "quadrature", "uniform" or "log-uniform", but it is {brief(method)}')
 
 
 def _by_quadrature(score: Score, x: np.ndarray, nodes: int) -> np.ndarray:

@@ -4,12 +4,13 @@ They assume only that ``x_t = m x_0 + sigma z`` for a standard normal z, and tha
 with the time.
 """
 
-from typing import NamedTuple
+import json
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule, is_same_process as is_same_process
+from ..diffusion.schedule import Schedule, from_record, is_same_process as is_same_process
 
 _SAMPLES = 1000  # The ranges only size clamps and products, which have margins, so sampled extremes will do.
 
@@ -36,3 +37,11 @@ def deviation_range(schedule: Schedule, t_min: float, t_max: float) -> Deviation
     times = np.concatenate([np.linspace(t_min, t_max, _SAMPLES), np.geomspace(t_min, t_max, _SAMPLES)])
     deviations = normal_deviation(schedule.scales(np.clip(times, t_min, t_max)))
     return DeviationRange(float(deviations.min()), float(deviations.max()))
+
+
+def exported_schedule(score: Any) -> Schedule | None:
+    """Read the schedule of a score network that `to_torch` made into a module. Any other score has none."""
+    buffers = getattr(score, "_buffers", {})
+    if buffers.get("time_range") is None or buffers.get("record") is None:
+        return None
+    return from_record(json.loads(bytes(buffers["record"].tolist())))

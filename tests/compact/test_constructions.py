@@ -10,12 +10,9 @@ from oracles import forward, in_domain, recount
 
 import bspline_nets as bn
 from bspline_nets import compact, reference
-from bspline_nets.compact.scores.theorem_3_1 import score_expression
 from bspline_nets.diffusion.cut_mixture import Components, CutMixture
-from bspline_nets.diffusion.scales import Scales
 from bspline_nets.formulas.vectorise import to_numpy
 from bspline_nets.lemmas.scores.cube import compact_output_bound
-from bspline_nets.lemmas.scores.request import ScoreRequest
 from bspline_nets.network import files
 from bspline_nets.scores.adapter import Score
 from bspline_nets.scores.errors import times_to_check
@@ -219,25 +216,6 @@ def test_three_dimensions_and_the_finest_eps():
         assert bn.verify.ScoreReport.measure(net, density, points=256).exit_status == 0
 
 
-class Straight(bn.Schedule):
-    """A process with m + sigma = 1 and tau = t."""
-
-    def scales(self, t, since=0.0):
-        return self.scales_at(self.log_tau(t))
-
-    def log_tau(self, t):
-        with np.errstate(divide="ignore"):
-            return np.log(t)
-
-    def scales_at(self, log_tau):
-        tau = np.exp(log_tau)
-        sigma = tau / (1 + tau)
-        return Scales(m=1 / (1 + tau), sigma=sigma, fall=sigma)
-
-    def time_of(self, log_tau):
-        return math.exp(log_tau)
-
-
 def cut_normal_laws():
     """Two laws on a line. The first is narrow and cut at both ends, and the second is wider than the noise gets."""
     laws = Components(
@@ -256,12 +234,9 @@ def cut_normal_laws():
 )
 def test_m_and_sigma_come_from_the_schedule(density):
     eps = 1e-2
-    schedule = Straight()
-    # A ScoreNetwork records only beta, and refuses this schedule. So this tests the expression inside it.
-    builder = compact.Builder(*[(-np.inf, np.inf)] * (density.d + 1), strict=False)
-    given = ScoreRequest(density, eps, 1e-2, 1e4, schedule)
-    net = builder.network(score_expression(given, builder.inputs[:-1], builder.inputs[-1]).score)
-    for t in np.geomspace(1e-2, 1e4, 13):
+    schedule = bn.Schedule.from_scales(m="1 + t/(1 + t)", sigma="t*(2 + t)")
+    net = compact.score(density, eps, 1e-2, 1e2, schedule)
+    for t in np.geomspace(1e-2, 1e2, 13):
         x = density.sample(300, t, schedule, rng=0)
         found = forward(net.layers(), np.column_stack([x, np.full(len(x), t)]))
         errors = schedule.noise_scale(t) * (found - density.score(x, t, schedule))

@@ -117,5 +117,3 @@ def test_what_beta_defines_is_refused_for_another_process():
     net = bn.compact.score(STEP, 0.1, 0.5, 2)
     with pytest.raises(ValueError, match="leave the schedule out"):
         bn.sample(net, 10, schedule=EXPLODING)
-    with pytest.raises(ValueError, match="built from beta"):
-        bn.ScoreNetwork.assemble(net.graph, net.about, EXPLODING)

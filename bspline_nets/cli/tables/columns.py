@@ -5,6 +5,7 @@ Whatever is left out gets a note, and whatever would spoil a fit in silence, suc
 
 import os
 import re
+import reprlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +33,10 @@ _TWO_MARKS = (
     "has a mark that may stand before decimals or between thousands; "
     "give --decimal for the decimal mark, and save the file without thousands separators"
 )
+
+# These keep a message about a wide table to a few lines.
+_MOST_NAMES_LISTED = 20
+_LONGEST_NAME_LISTED = 60
 
 
 class Table(NamedTuple):
@@ -251,6 +256,7 @@ def _index(names: list[str], column: str) -> int:
         return names.index(column)
     if column not in names and column.isdecimal() and 1 <= int(column) <= len(names):
         return int(column) - 1
+    listed = reprlib.Repr(maxlist=_MOST_NAMES_LISTED, maxstring=_LONGEST_NAME_LISTED).repr(list(names))
     raise ValueError(
-        f"no single column is called {column!r}; choose by number or among {names}, or give --skip-rows"
+        f"no single column is called {column!r}; choose by number or among {listed}, or give --skip-rows"
     )

@@ -10,6 +10,7 @@ from ...network.core import Network
 from ...network.parts import current_path
 from ...network.record import BuildRecord
 from ...support.arguments import real_array
+from ...support.messages import brief
 from .embedding import embedded
 from .expression import Evidence, Expression, Operand, as_expression, concatenate
 from .layering import Group, check_build_memory, to_layers
@@ -50,7 +51,7 @@ class Builder:
     def __init__(self, *ranges: tuple[float, float], strict: bool = True) -> None:
         ends = real_array("the ranges", ranges)
         if ends.ndim != 2 or ends.shape[1] != 2 or not (ends[:, 0] <= ends[:, 1]).all():
-            raise ValueError(f"give one range (lo, hi) with lo <= hi for each input, not {ranges}")
+            raise ValueError(f"give one range (lo, hi) with lo <= hi for each input, not {brief(ranges)}")
         lo, hi = ends.T
         n_inputs = len(ends)
         self.strict = strict

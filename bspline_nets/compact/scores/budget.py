@@ -92,5 +92,5 @@ class Budget(NamedTuple):
             smallest = min(self.eps, _COARSEST_EPS) * shortfall * _PRINTING_MARGIN
             remedy = f"the smallest is {smallest:.2g}" if smallest <= _COARSEST_EPS else "it can honour none"
             raise TooFine(
-                f"float64 cannot honour eps = {self.eps:g} for this density's peak and times; {remedy}"
+                f"float64 cannot honour eps = {self.eps:g} for this density's peak, t_min and t_max; {remedy}"
             )

@@ -26,19 +26,19 @@ from .exact import ACCURATE_BITS, UNDERFLOW, Pair, Quantities
 _TERMS = 18
 _MOST_HALVINGS = 12
 
-# A piece without polynomials has one of these in place of their index.
+# A piece without polynomials has one of these in place of their row.
 _UNTRIED = -1
 _POINTWISE = -2
 
 
 class _Pieces(NamedTuple):
-    """Piece i starts at ``knots[i]``, and its polynomials are ``polynomials[index[i]]``, of shape (terms, quantities).
+    """Piece i starts at ``knots[i]``, and its polynomials are ``polynomials[rows[i]]``, of shape (terms, quantities).
 
     Their variable runs over [-1, 1].
     """
 
     knots: np.ndarray
-    index: np.ndarray
+    rows: np.ndarray
     halvings: np.ndarray
     polynomials: np.ndarray
 
@@ -61,10 +61,10 @@ class Table:
         self.start = pair.at_start()
         self.finish = pair.at_end() if pair.end < math.inf else None
         knots = pair.knots()
-        index = np.full(len(knots) - 1, _UNTRIED)
-        index[[0, -1]] = _POINTWISE  # These touch the ends.
+        rows = np.full(len(knots) - 1, _UNTRIED)
+        rows[[0, -1]] = _POINTWISE  # These touch the ends.
         no_polynomials = np.empty((0, _TERMS, len(Quantities._fields)))
-        self._pieces = _Pieces(knots, index, np.zeros_like(index), no_polynomials)
+        self._pieces = _Pieces(knots, rows, np.zeros_like(rows), no_polynomials)
         self._lock = threading.Lock()
 
     def __call__(self, t: np.ndarray, first: str, count: int) -> np.ndarray:
@@ -83,8 +83,8 @@ class Table:
 
     def _look_up(self, times: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
         """Fill in the values of the times that have polynomials, and list the others."""
-        knots, index, _, polynomials = self._pieces
-        return _evaluate(knots, index, polynomials, times, column, values)
+        knots, rows, _, polynomials = self._pieces
+        return _evaluate(knots, rows, polynomials, times, column, values)
 
     def _at(self, t: float) -> Quantities:
         if t == 0:
@@ -100,7 +100,7 @@ class Table:
         with self._lock:
             while True:
                 holding = self._pieces.holding(times)
-                is_untried = self._pieces.index[holding] == _UNTRIED
+                is_untried = self._pieces.rows[holding] == _UNTRIED
                 if not is_untried.any():
                     return
                 times = times[is_untried]
@@ -108,8 +108,8 @@ class Table:
 
     def _after_trying(self, chosen: np.ndarray) -> _Pieces:
         """Give each chosen piece its polynomials, or halve it, or give it up. Other threads still read the old ones."""
-        knots, index, halvings, polynomials = self._pieces
-        index = index.copy()
+        knots, rows, halvings, polynomials = self._pieces
+        rows = rows.copy()
         halvings = halvings.copy()
         found: list[np.ndarray] = []
         halved = []
@@ -117,9 +117,9 @@ class Table:
             lo, hi = knots[piece : piece + 2].tolist()
             centre = lo + (hi - lo) / 2
             if not lo < centre < hi or halvings[piece] > _MOST_HALVINGS:
-                index[piece] = _POINTWISE
+                rows[piece] = _POINTWISE
             elif (coefficients := _polynomials(self._pair, centre, hi - centre)) is not None:
-                index[piece] = len(polynomials) + len(found)
+                rows[piece] = len(polynomials) + len(found)
                 found.append(coefficients)
             else:
                 halvings[piece] += 1
@@ -129,7 +129,7 @@ class Table:
         centres = knots[places] + (knots[places + 1] - knots[places]) / 2
         return _Pieces(
             np.insert(knots, places + 1, centres),
-            np.insert(index, places, _UNTRIED),
+            np.insert(rows, places, _UNTRIED),
             np.insert(halvings, places, halvings[places]),
             np.concatenate([polynomials, found]) if found else polynomials,
         )
@@ -180,7 +180,7 @@ def _is_accurate(terms: list[arb]) -> bool:
 @kernel(nogil=True)
 def _evaluate(
     knots: np.ndarray,
-    index: np.ndarray,
+    rows: np.ndarray,
     polynomials: np.ndarray,
     times: np.ndarray,
     column: int,
@@ -194,7 +194,7 @@ def _evaluate(
             values[:, i] = np.nan
             continue
         piece = np.searchsorted(inner_knots, t, side="right")
-        if index[piece] < 0:
+        if rows[piece] < 0:
             is_missed[i] = True
             continue
         centre = knots[piece] + (knots[piece + 1] - knots[piece]) / 2
@@ -202,6 +202,6 @@ def _evaluate(
         for quantity in range(len(values)):
             total = 0.0
             for power in range(_TERMS - 1, -1, -1):
-                total = total * u + polynomials[index[piece], power, column + quantity]
+                total = total * u + polynomials[rows[piece], power, column + quantity]
             values[quantity, i] = total
     return np.flatnonzero(is_missed)
