@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from ..costs import limits
 from ..support.arguments import integer
+from ..support.messages import brief
 from . import graph
 from .core import Network
 from .graph import Node
@@ -187,4 +188,6 @@ def _check_wires(count: int) -> None:
 
 def _require_equal(counts: list[int], what: str, remedy: str) -> None:
     if len(set(counts)) > 1:
-        raise ValueError(f"the networks must have equally many {what}, but they have {counts}; {remedy}")
+        raise ValueError(
+            f"the networks must have equally many {what}, but they have {brief(counts)}; {remedy}"
+        )

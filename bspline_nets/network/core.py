@@ -16,6 +16,7 @@ from scipy import sparse
 from ..costs import limits
 from ..engine.evaluator import MOST_BITS, Evaluator, Precision
 from ..support.arguments import integer, point_array
+from ..support.messages import brief
 from ..support.printing import Tabulated, facts_table
 from ..support.storage import replacing
 from . import files, float_checks, matrices
@@ -362,7 +363,7 @@ class Network(Tabulated):
             As in `save`.
         """
         if kind not in (None, "layers", "graph"):
-            raise ValueError(f'kind must be "layers", "graph" or None, but it is {kind!r}')
+            raise ValueError(f'kind must be "layers", "graph" or None, but it is {brief(kind)}')
         if kind == "layers":
             matrices.check_memory(self.graph, PLANNING_BYTES_PER_WEIGHT)
             self._require_float64_range('kind="layers"')

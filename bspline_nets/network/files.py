@@ -53,7 +53,7 @@ def to_arrays(root: Node, about: BuildRecord, plain: bool) -> dict[str, Any]:
 def from_arrays(arrays: Mapping[str, Any]) -> tuple[Node, BuildRecord]:
     """Check a file's entries, and rebuild its graph and its record."""
     if str(arrays["format"]) != FORMAT or str(arrays["kind"]) not in ("layers", "graph"):
-        raise ValueError(f"its format is {arrays['format']}, of kind {arrays['kind']}")
+        raise ValueError(f"its format is {arrays['format']!s:.40}, of kind {arrays['kind']!s:.40}")
     check_version(arrays, VERSION)
     root = _of_plain_arrays(arrays) if str(arrays["kind"]) == "layers" else graph_of(arrays)
     return root, _checked_record(BuildRecord(**decoded(arrays["about"])), root.n_inputs)

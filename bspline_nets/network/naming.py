@@ -12,6 +12,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..costs import limits
+from ..support.messages import brief
 from .graph import Leaf, Node, Parallel, topological_order, whole_wiring
 
 # These are the names of neurons that belong to no named part.
@@ -78,7 +79,7 @@ def checked_name(name: Any) -> str:
     """Require a name that can stand in a path, where slashes and brackets have a meaning."""
     if not (isinstance(name, str) and _NAME.fullmatch(name)):
         raise ValueError(
-            f"a block's name is one word of letters, digits and underscores, such as 'f_1', but it is {name!r}"
+            f"a block's name is one word of letters, digits and underscores, such as 'f_1', but it is {brief(name)}"
         )
     return name
 

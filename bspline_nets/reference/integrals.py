@@ -11,6 +11,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..support.messages import brief
 from .estimate import Array, Estimate, product
 from .piecewise import cardinal_pieces
 from .scales import Beta, Transitions, transitions
@@ -63,7 +64,10 @@ def diffused_bspline(
     if not box > 0:
         raise ValueError(f"box is the cube's half-width, so it must be positive, but got {box}")
     if np.ndim(j) != 1 or np.shape(k) not in ((), np.shape(j)):
-        raise ValueError(f"j needs one integer per axis, and k one in all or per axis, but got {j=} and {k=}")
+        raise ValueError(
+            "j needs one integer per axis, and k one in all or per axis, "
+            f"but got j={brief(j)} and k={brief(k)}"
+        )
     d = len(j)
     points, scales = _points_and_scales(x, t, beta, point_shape=(d,))
 
@@ -195,7 +199,7 @@ def gaussian_moment(
 
 def _check_order(name: str, order: int) -> None:
     if not isinstance(order, Integral) or order < 0:
-        raise ValueError(f"{name} must be an integer of at least 0, but got {order!r}")
+        raise ValueError(f"{name} must be an integer of at least 0, but got {brief(order)}")
 
 
 def _points_and_scales(

@@ -16,7 +16,8 @@ from ..formulas.parsing import parse_formula
 from ..formulas.roughness import Bounds, bounds_on_cells
 from ..formulas.vectorise import to_numpy
 from ..support.arguments import integer, point_array, real, real_array
-from ..support.messages import point_text
+from ..support.messages import brief, point_text
+from .toy_shapes import SHAPES, toy_name
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -63,15 +64,19 @@ class Target:
 
     @classmethod
     def of(cls, f: Function | str, d: int | None = None) -> Target:
-        """Read a callable from (n, d) to (n,), a name in `TARGETS` or of a `BesovTarget`, or a formula.
+        """Read a callable from (n, d) to (n,), a name in `TARGETS` or `TOYS` or of a `BesovTarget`, or a formula.
 
-        A formula is in x, or in x1, x2, and so on.
+        A formula is in x, or in x1, x2, and so on. A toy is shrunk to fit the cube.
         """
         if isinstance(f, str) and _BESOV_WORD.match(f):
             f = BesovTarget.named(f, d)
         if isinstance(f, BesovTarget):
             require_dimension(f, d)
             return cls(f, f.d, f.name)
+        if isinstance(f, str) and (name := toy_name(f)):
+            if d not in (None, 2):
+                raise ValueError(f"d is {brief(d)}, but {name} lies in the plane; leave d out")
+            return cls(SHAPES[name]().on_cube, 2, name)
         if isinstance(f, str):
             return cls._of_text(f, d)
         if not callable(f) or d is None:
@@ -82,9 +87,8 @@ class Target:
     def _of_text(cls, text: str, d: int | None) -> Target:
         formula = TARGETS.get(text.strip(), text)
         if _WORD.fullmatch(formula.strip()):
-            raise ValueError(
-                f"unknown density {text!r}; give a formula or one of {', '.join(TARGETS)}, besov(s, d, seed)"
-            )
+            known = ", ".join([*TARGETS, *SHAPES, "besov(s, d, seed)"])
+            raise ValueError(f"unknown density {brief(text)}; give a formula or one of {known}")
         names = _variables(formula, d)
         expression = parse_formula(formula, names)
         of_columns = to_numpy(expression, names)

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 _MOST_COORDINATES = 6  # a point of any spline is shown in full
-_SHORT = reprlib.Repr(maxlevel=2, maxlist=4, maxtuple=4, maxstring=80, maxother=80)
+_SHORT = reprlib.Repr(
+    maxlevel=2, maxlist=_MOST_COORDINATES, maxtuple=_MOST_COORDINATES, maxstring=80, maxother=80
+)
 
 
 def brief(value: Any) -> str:
     """Write any value in about a line: an array or a tensor by its shape, and all else by the start of its repr.
 
     >>> brief(np.zeros((500, 3))), brief(list(range(500))), brief("one")
-    ('an array of shape (500, 3)', '[0, 1, 2, 3, ...]', "'one'")
+    ('an array of shape (500, 3)', '[0, 1, 2, 3, 4, 5, ...]', "'one'")
     """
     shape = getattr(value, "shape", None)
     if isinstance(shape, tuple) and shape:

@@ -15,6 +15,7 @@ import sympy
 from ..lemmas.claims import Orders
 from ..lemmas.construction import literal
 from ..network.core import Network
+from ..support.messages import brief
 from .checking import run
 from .claim import Claim
 from .counts import count
@@ -64,7 +65,7 @@ def _line(what: str, text: Any) -> str:
     """Put a text on one line. A control character could rewrite a terminal's other rows, so it is refused."""
     line = " ".join(text.split()) if isinstance(text, str) else ""
     if not (line and line.isprintable()):
-        raise ValueError(f"{what} must be printable text that is not empty, but it is {text!r}")
+        raise ValueError(f"{what} must be printable text that is not empty, but it is {brief(text)}")
     return line
 
 

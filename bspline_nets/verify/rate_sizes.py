@@ -13,6 +13,7 @@ from ..compact import TooFine
 from ..costs import TooCostly, limits
 from ..splines.targets import besov_target
 from ..support.arguments import integer, real
+from ..support.messages import brief
 from .score_report import require_buildable
 
 DEGREE = 3  # of the splines, both in the networks and in `fit`
@@ -108,7 +109,7 @@ def _series(name: str, given: Iterable[int], least: int, most: float = math.inf)
     if len(sizes) < _FEWEST_SIZES or sizes[-1] < _LEAST_SPAN * sizes[0]:
         raise ValueError(
             f"a slope needs {_FEWEST_SIZES} or more different values of {name}, the largest at least {_LEAST_SPAN} "
-            f"times the least, but they are {sizes}; give more, or leave {name} out"
+            f"times the least, but they are {brief(sizes)}; give more, or leave {name} out"
         )
     return sizes
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..lemmas.claims import Axis, Check, Measurement
 from ..network.core import Network
+from ..support.messages import brief
 
 
 def require_checkable(network: Any, stated: Any) -> None:
@@ -18,7 +19,7 @@ def require_checkable(network: Any, stated: Any) -> None:
     if not isinstance(stated, Check | Measurement):
         raise ValueError(f"the claim must be a Check or a Measurement, but it is {type(stated).__name__}")
     if not (isinstance(stated.bound, numbers.Real) and float(stated.bound) >= 0):
-        raise ValueError(f"the bound must be a number that is not negative, but it is {stated.bound!r}")
+        raise ValueError(f"the bound must be a number that is not negative, but it is {brief(stated.bound)}")
     if isinstance(stated, Measurement):
         return
 
@@ -29,7 +30,7 @@ def require_checkable(network: Any, stated: Any) -> None:
         finite = all(isinstance(end, numbers.Real) and math.isfinite(end) for end in (lo, hi))
         if not (finite and lo <= hi):
             raise ValueError(
-                f"the axis {name} must have finite ends with lo <= hi, but they are {lo!r} and {hi!r}"
+                f"the axis {name} must have finite ends with lo <= hi, but they are {brief(lo)} and {brief(hi)}"
             )
     if network and stated.inputs is np.asarray and len(axes) != network.n_inputs:
         raise ValueError(

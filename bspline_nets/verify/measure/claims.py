@@ -13,6 +13,7 @@ from ...lemmas.encoded import BY_FORMULA, formula_of, require_worth_running
 from ...lemmas.premises import FalsePremise
 from ...network.core import Network
 from ...reference import Estimate
+from ...support.messages import point_text
 from ..results import ClaimResult
 from .search import search
 
@@ -160,7 +161,8 @@ class _Errors:
         undefined = np.isnan(true.value + true.error).any(axis=1)
         if undefined.any():
             raise ValueError(
-                f"the reference is NaN at {points[undefined][0].tolist()}; it must be defined on all of the axes"
+                f"the reference is NaN at {point_text(points[undefined][0])}; "
+                "it must be defined on all of the axes"
             )
         return true
 
