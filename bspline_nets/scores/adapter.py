@@ -19,13 +19,12 @@ from numpy.typing import ArrayLike
 from ..diffusion.density import Density, checked_diffuse
 from ..diffusion.frame import Frame
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule
+from ..diffusion.schedule import Schedule, is_same_process
 from ..diffusion.times import ScheduleLike, schedule_until, time_range
 from ..support.arguments import integer, points_or_line, real, real_array
 from ..support.messages import point_text
 from .callables import ScoreFunction, as_function, exported_times
 from .network import Handover, ScoreNetwork
-from .process import is_same_process
 
 
 @runtime_checkable

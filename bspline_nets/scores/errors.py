@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..costs import MOST_WORK, TooCostly, scientific
-from ..diffusion.density import Density
+from ..costs import MOST_WORK, TooCostly, limits, scientific
 from ..diffusion.times import ScheduleLike, log_time_rule
 from ..reference import Estimate
 from ..support.arguments import integer, real, real_array
 from .adapter import Score, ScoreLike
-from .comparison import paired
+from .comparison import DensityLike, paired
 from .true_scores import TrueScore, true_score_of
 
 # The default number of points at each time is what this much work allows, between two limits. All three are choices.
@@ -27,6 +26,16 @@ _DEFAULT_WORK = 3e12  # multiply-adds, for all the times together
 _USUAL_POINTS = 4096
 _FEWEST_POINTS = 32
 _GIVEN_POINTS = 4, 2**24  # a user may ask for two in each half of the rule, up to a limit on the memory
+
+# Exact draws seldom land where an error is gathered in a narrow place. So by default their number grows until the
+# standard error is this share of the result, up to limits that keep a time to about a second.
+_WANTED_UNCERTAINTY = 0.02
+_GROWTH = 4
+_MOST_DRAWS = 2**16
+_MOST_DRAWN_VALUES = 2**21  # draws times dimensions
+_ROUNDING = 1e-9  # a smaller error may be the truth's own, and is not worth more draws
+
+_BYTES_PER_VALUE = 64  # an allowance for eight float64 copies of each node's coordinates
 
 _TIME_NODES = 5  # Gauss nodes on each panel of time; each costs a whole measurement
 
@@ -43,7 +52,7 @@ class Errors(NamedTuple):
     spline, total
         The spline's distance from the function's, and the given score's. Both are None if there is no function.
     uncertainty
-        Of ``network``: half the difference between two independent halves of the nodes, plus the quadrature's error.
+        Of ``network``: its standard error among the nodes' independent groups, plus the quadrature's error.
     largest
         The largest entry of sigma_t times the given score.
     points
@@ -61,7 +70,7 @@ class Errors(NamedTuple):
 
 def score_error(
     score: ScoreLike,
-    density: Density,
+    density: DensityLike,
     t: ArrayLike,
     schedule: ScheduleLike = None,
     *,
@@ -71,15 +80,18 @@ def score_error(
 ) -> Estimate:
     """Measure ``sigma_t * sqrt(integral of p_t |score - grad log p_t|^2)`` at each time.
 
-    For a spline and for a fitted model's density, p_t comes from an independent quadrature. Any other density gives its
-    own score, and the integral is then a mean over its exact draws.
+    For a spline, a fitted model and a small `GaussianMixture`, the true score comes from an independent quadrature. Any
+    other density gives its own. The integral is over Sobol points for a spline, and otherwise over exact draws.
+
+    Scores take points in the data's units. A fitted model adds its noise on its cube, so the error of a model, of its
+    network, or of a callable against a model is measured there, as the network's eps is.
 
     Parameters
     ----------
     score
-        A score network, a density, a torch module or any callable ``score(x, t)``.
+        A score network, a density, a fitted model, a torch module or any callable ``score(x, t)``.
     density
-        The law p_0.
+        The law p_0: any density, or a fitted model.
     t
         Positive times, of any shape.
     schedule
@@ -87,24 +99,26 @@ def score_error(
     target
         Whether p_0 is the function that `SplineDensity.from_function` was given, in place of its spline.
     points
-        The number of nodes at each time. By default it is 4,096, or fewer for a costly network.
+        The number of nodes at each time. By default it is 4,096, or fewer for a costly network. Exact draws are
+        then multiplied, to at most 65,536, until the standard error is 2% of the result.
     seed
         Of the nodes.
 
     Returns
     -------
     Estimate
-        The errors as ``value``, with the shape of ``t``. Their uncertainty, ``error``, is half the difference between
-        two independent halves of the nodes.
+        The errors as ``value``, with the shape of ``t``. ``error`` is their standard error. For a spline in up to
+        six dimensions it rests on only two independent sets of Sobol points, so it is a rough guide.
 
     Raises
     ------
     ValueError
         If a time is not positive or is outside the score's range, if ``target`` is asked of a density that records no
-        function, if the score returns the wrong shape or is in a fitted model's own units, or if an option is invalid
-        or contradicts the score.
+        function, if the score returns the wrong shape, if a fitted model's noise cannot be applied to the other law, or
+        if an option is invalid or contradicts the score.
     TooCostly
-        If the network is so large that even a few points would take minutes, and ``points`` is not given.
+        If the network is so large that even a few points would take minutes, and ``points`` is not given, or if the
+        points would take more memory than `limits` allows.
 
     Examples
     --------
@@ -124,11 +138,14 @@ def score_error(
 
 def integrated_score_error(
     score: ScoreLike,
-    density: Density,
+    density: DensityLike,
     t_min: float | None = None,
     t_max: float | None = None,
     schedule: ScheduleLike = None,
-    **options: Any,
+    *,
+    target: bool = False,
+    points: int | None = None,
+    seed: int = 0,
 ) -> Estimate:
     """Measure Theorem B.8's integral over t of ``integral of p_t |score - grad log p_t|^2``.
 
@@ -137,19 +154,19 @@ def integrated_score_error(
     Parameters
     ----------
     score
-        A score network, a density, a torch module or any callable ``score(x, t)``.
+        A score network, a density, a fitted model, a torch module or any callable ``score(x, t)``.
     density
-        The law p_0.
+        The law p_0: any density, or a fitted model.
     t_min, t_max, schedule
-        By default the score's own. Only a score network has times of its own.
-    **options
-        ``target``, ``points`` and ``seed``, as in `score_error`.
+        By default the score's own. Only a score network has times of its own, but a schedule that ends gives t_max.
+    target, points, seed
+        As in `score_error`.
 
     Returns
     -------
     Estimate
-        The integral as ``value``. Its ``error`` comes from the uncertainty at each time, and leaves out the Gauss
-        rules' own.
+        The integral as ``value``. Its ``error`` is the standard error that follows from those at each time. It leaves
+        out the Gauss rules' own error.
 
     Raises
     ------
@@ -168,13 +185,29 @@ def integrated_score_error(
     >>> round(float(found.value), 6)
     18.0
     """
-    given = Score.of(score, schedule, t_min, t_max)
+    given, law = paired(score, density, schedule, t_min, t_max)
+    if given.t_max is None and given.schedule.t_max < math.inf:
+        given = given._replace(t_max=given.schedule.t_max)
     times, weights = log_time_rule(*given.time_range(), _TIME_NODES)
     weights = weights / given.schedule.scales(times).sigma ** 2  # undoes the factor sigma_t of each error
-    errors, uncertainties = score_error(given, density, times, **options)
+    truth = true_score_of(law.judge, given.schedule, target)
+
+    # Each time has nodes of its own, so the times' chance errors add in squares.
+    first_seed = integer("seed", seed, 0) * len(times)
+    work = _DEFAULT_WORK / len(times)
+    if points is None:
+        _affordable_points(
+            given, len(times), _DEFAULT_WORK
+        )  # refuses a network that is too costly for all times
+    rows = [
+        measure(given, [truth], [t], points, first_seed + index, work=work)[0]
+        for index, t in enumerate(times.tolist())
+    ]
+    errors = np.array([row.network for row in rows])
+    uncertainties = np.array([row.uncertainty for row in rows])
     # This is (error + uncertainty)^2 - error^2, without the cancellation.
-    uncertainty = np.sum(weights * (2 * errors + uncertainties) * uncertainties)
-    return Estimate(np.sum(weights * errors**2), uncertainty)
+    in_squares = (2 * errors + uncertainties) * uncertainties
+    return Estimate(np.sum(weights * errors**2), np.sqrt(np.sum((weights * in_squares) ** 2)))
 
 
 def times_to_check(score: Score, per_decade: float = 2) -> list[float]:
@@ -202,11 +235,25 @@ def measure(
     ``progress`` wraps the list of times, to show how far the measurement has come.
     """
     times = [real("t", t, 0) for t in times]
-    if points is None:
-        points = _affordable_points(score, len(times), work)
-    points = integer("points", points, *_GIVEN_POINTS)
     seed = integer("seed", seed, 0)
-    return [_errors_at(score, truths, t, points, seed) for t in progress(times)]
+    d = score.d or 1
+    if points is None:
+        affordable = _affordable_points(score, len(times), work)
+        points = min(affordable, _USUAL_POINTS)
+        draws_nodes = truths[0].groups(points) == points
+        most = min(affordable, _MOST_DRAWN_VALUES // d) if draws_nodes else points
+    else:
+        points = integer("points", points, *_GIVEN_POINTS)
+        most = points
+    limits.check_memory(_BYTES_PER_VALUE * points * d, f"measuring at {points} points", "give fewer points")
+
+    rows = []
+    for t in progress(times):
+        row = _errors_at(score, truths, t, points, seed)
+        while _needs_more_points(row) and _GROWTH * row.points <= most:
+            row = _errors_at(score, truths, t, _GROWTH * row.points, seed)
+        rows.append(row)
+    return rows
 
 
 def _affordable_points(score: Score, time_count: int, work: float) -> int:
@@ -216,37 +263,53 @@ def _affordable_points(score: Score, time_count: int, work: float) -> int:
         raise TooCostly(
             f"one point costs about {scientific(score.cost())} multiply-adds; give a number of points"
         )
-    affordable = np.clip(work / max(cost, 1), _FEWEST_POINTS, _USUAL_POINTS)
+    affordable = np.clip(work / max(cost, 1), _FEWEST_POINTS, _MOST_DRAWS)
     return 2 ** int(math.log2(affordable))
+
+
+def _needs_more_points(row: Errors) -> bool:
+    """Tell whether a result is too uncertain, or whether every draw fell where both scores are flat."""
+    if row.network > _ROUNDING:
+        return row.uncertainty > _WANTED_UNCERTAINTY * row.network
+    return row.largest <= _ROUNDING
 
 
 def _errors_at(score: Score, truths: Sequence[TrueScore], t: float, points: int, seed: int) -> Errors:
     _, sigma = truths[0].scales(t)
     x, volumes = truths[-1].nodes(t, points, seed)  # a function's nodes cover its spline too
+    groups = truths[-1].groups(len(x))
     found = score(x, t)
 
-    def distance(differences: np.ndarray, weights: np.ndarray) -> float:
-        # Dividing by the weights' sum, and not by 1, makes the rule exact for a constant difference.
-        return sigma * math.sqrt(weights @ (differences**2).sum(axis=1) / weights.sum())
-
     own = truths[0].at(x, t)
-    misses = found - own.score
-    weights = volumes * own.p
-    half = len(x) // 2
-    in_first_half = distance(misses[:half], weights[:half])
-    in_second_half = distance(misses[half:], weights[half:])
-
+    network, standard_error = _root_mean_square(sigma * (found - own.score), volumes * own.p, groups)
     spline = total = None
     if len(truths) > 1:
         function = truths[1].at(x, t)
-        spline = distance(own.score - function.score, volumes * function.p)
-        total = distance(found - function.score, volumes * function.p)
+        weights = volumes * function.p
+        spline, _ = _root_mean_square(sigma * (own.score - function.score), weights, groups)
+        total, _ = _root_mean_square(sigma * (found - function.score), weights, groups)
     return Errors(
         t=t,
-        network=distance(misses, weights),
+        network=network,
         spline=spline,
         total=total,
-        uncertainty=abs(in_first_half - in_second_half) / 2 + own.error,
+        uncertainty=standard_error + own.error,
         largest=sigma * abs(found).max(),
         points=len(x),
     )
+
+
+def _root_mean_square(vectors: np.ndarray, weights: np.ndarray, groups: int) -> tuple[float, float]:
+    """Return the weighted root mean square of the vectors' lengths, and its standard error among independent groups.
+
+    The weights are scaled to sum to 1, which makes the rule exact for a constant length. So the mean is a ratio of two
+    sums, and its variance is that of the groups' weighted departures from it.
+    """
+    shares = weights / weights.sum()
+    squares = (vectors**2).sum(axis=1)
+    root = math.sqrt(shares @ squares)
+    if not 0 < root < math.inf:
+        return root, root
+    departures = (shares * (squares / root**2 - 1)).reshape(groups, -1).sum(axis=1)
+    relative_variance = groups / (groups - 1) * (departures @ departures)
+    return root, root * math.sqrt(relative_variance) / 2  # a root halves a relative error

@@ -31,7 +31,7 @@ _LEAST_SOBOL_VALUE = 2.0**-32  # keeps a Sobol point off 0 and 1, where the norm
 
 
 class Nodes(NamedTuple):
-    """A rule for integrals against p_t. Its first half and its second half are independent rules too.
+    """A rule for integrals against p_t. Its consecutive groups, as `TrueScore.groups` counts them, are independent rules.
 
     Attributes
     ----------
@@ -59,13 +59,12 @@ class _Intervals(NamedTuple):
 
 
 def spline_nodes(
-    spline: SplineDensity, survey: Survey | None, A: np.ndarray, m: float, sigma: float, n: int, seed: int
+    spline: SplineDensity, survey: Survey | None, A: np.ndarray, m: float, sigma: float, unit: np.ndarray
 ) -> Nodes:
-    """Place at least n nodes for a spline that lies on the subspace with the basis A, of shape (d, spline.d).
+    """Turn points (n, d) of the unit cube into nodes for a spline on the subspace with the basis A (d, spline.d).
 
     With a survey, they also follow the mass and the features of the function that the spline was made from.
     """
-    unit = _sobol_halves(len(A), n, seed)
     along = np.empty((len(unit), spline.d))
     volumes = np.full(len(unit), 1 / len(unit))
     for axis in range(spline.d):
@@ -83,14 +82,14 @@ def spline_nodes(
     return Nodes(along @ A.T + across @ across_basis.T, volumes)
 
 
-def _sobol_halves(d: int, n: int, seed: int) -> np.ndarray:
-    """Stack two independent sets of scrambled Sobol points. Together they have n rounded up to a power of two."""
+def sobol_groups(d: int, n: int, groups: int, seed: int) -> np.ndarray:
+    """Stack independent sets of scrambled Sobol points. Together they have n rounded up to a power of two."""
     from scipy.stats import qmc  # slow to import
 
     rng = np.random.default_rng(seed)
-    log2_half = max(1, (n - 1).bit_length() - 1)
-    halves = [qmc.Sobol(d, rng=rng).random_base2(log2_half) for _ in range(2)]
-    return np.clip(np.vstack(halves), _LEAST_SOBOL_VALUE, 1 - _LEAST_SOBOL_VALUE)
+    log2_size = max(1, (n - 1).bit_length() - (groups - 1).bit_length())
+    sets = [qmc.Sobol(d, rng=rng).random_base2(log2_size) for _ in range(groups)]
+    return np.clip(np.vstack(sets), _LEAST_SOBOL_VALUE, 1 - _LEAST_SOBOL_VALUE)
 
 
 def _spline_parts(spline: SplineDensity, axis: int) -> list[_Intervals]:

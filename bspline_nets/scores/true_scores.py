@@ -4,7 +4,8 @@ A network is built from a density's closed forms, so those should not also be it
 are known, p_t and its gradient therefore come from the quadratures in `reference`, which share no code with them.
 
 - `SplineQuadrature` serves a spline, or the function that it was made from.
-- `NormalQuadrature` serves the law of a fitted model, which has normal laws beside its spline or in its place.
+- `NormalQuadrature` serves the law of a fitted model, which has normal laws beside its spline or in its place. It
+  also serves a small `GaussianMixture`.
 - `OwnScore` serves any other density, and takes it at its word.
 
 `true_score_of` chooses among them.
@@ -19,16 +20,32 @@ import numpy as np
 from .. import reference
 from ..diffusion.cut_mixture import CutMixture
 from ..diffusion.density import Density, checked_diffuse
-from ..diffusion.parts import parts_of
+from ..diffusion.mixture import GaussianMixture
+from ..diffusion.parts import DensityParts, parts_of
 from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
+from ..diffusion.units import components_of
 from ..formulas.vectorise import to_numpy
 from ..reference.piecewise import Block
 from ..splines.survey import Survey
-from .spline_nodes import Nodes, spline_nodes
+from ..splines.targets import MOST_AXES
+from .spline_nodes import Nodes, sobol_groups, spline_nodes
 
 _MOST_LANDMARKS = 4096  # points at which a function's polynomial pieces are checked; more would take longer
 _LEAST_DENSITY = 1e-300  # below this, p_t is too near to underflow for its gradient to be divided by it
+
+# In few dimensions long runs of Sobol points gain much, so there are only two. In many they gain little, and it is
+# better to have enough runs for a standard error.
+_FEW_GROUPS = 2
+_MANY_GROUPS = 32
+
+# The quadrature of a `GaussianMixture` costs 48 exponentials for each component and axis, and forms p_t itself.
+_MOST_NORMAL_FACTORS = 32  # components times axes
+_MOST_NORMAL_AXES = 4
+_NORMAL_DEVIATIONS = 1e-50, 1e50  # their fourth powers are within float64's range
+_FARTHEST_MEAN = (
+    1e4  # in deviations; farther out, the last bit of the reference's own m would show as an error
+)
 
 
 class Values(NamedTuple):
@@ -56,6 +73,10 @@ class TrueScore(ABC):
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
 
+    def groups(self, n: int) -> int:
+        """Count the independent groups among n nodes. Exact draws are a group each."""
+        return n
+
     def scales(self, t: float) -> tuple[float, float]:
         """Return m_t and sigma_t."""
         scales = self.schedule.scales(t)
@@ -72,12 +93,31 @@ class TrueScore(ABC):
 
 def true_score_of(density: Density, schedule: Schedule, target: bool = False) -> TrueScore:
     """Choose the most independent way to the density's score that its parts allow."""
+    if target:
+        return SplineQuadrature(density, schedule, target)
     parts = parts_of(density)
-    if not (target or parts.has_terms):
-        return OwnScore(density, schedule)
-    if not target and parts.normals is not None:
-        return NormalQuadrature(density, parts.normals, schedule)
-    return SplineQuadrature(density, schedule, target)
+    if isinstance(parts.base, GaussianMixture) and _suits_quadrature(parts.base):
+        parts = parts._replace(normals=CutMixture(components_of(parts.base)), normal_share=1.0)
+    if parts.normals is not None:
+        return NormalQuadrature(density, parts, schedule)
+    if parts.spline is not None:
+        return SplineQuadrature(density, schedule)
+    return OwnScore(density, schedule)
+
+
+def _suits_quadrature(mixture: GaussianMixture) -> bool:
+    """Tell whether a mixture's quadrature is both cheap and accurate."""
+    deviations = np.sqrt(mixture.variances)
+    least, most = _NORMAL_DEVIATIONS
+    is_small = mixture.d <= _MOST_NORMAL_AXES and mixture.means.size <= _MOST_NORMAL_FACTORS
+    is_in_range = least < deviations.min() and deviations.max() < most
+    is_near = np.abs(mixture.means).max() < _FARTHEST_MEAN * deviations.min()
+    return bool(is_small and is_in_range and is_near)
+
+
+def _own_generator(seed: int) -> np.random.Generator:
+    """Make a child generator, since a score may have been trained on the draws of this very seed."""
+    return np.random.default_rng(seed).spawn(1)[0]
 
 
 class OwnScore(TrueScore):
@@ -93,7 +133,7 @@ class OwnScore(TrueScore):
 
     def nodes(self, t: float, n: int, seed: int) -> Nodes:
         """Draw n points from p_t."""
-        x = self.density.sample(n, t, self.schedule, rng=seed)
+        x = self.density.sample(n, t, self.schedule, rng=_own_generator(seed))
         return Nodes(x, np.full(n, 1 / n))
 
     def at(self, x: np.ndarray, t: float) -> Values:
@@ -174,12 +214,24 @@ class SplineQuadrature(Quadrature):
         if self._beta is not None:
             return reference.diffused_density(self._blocks, along, t, self._beta)
         m, sigma, fall = (scale.item() for scale in self.schedule.scales(t))
-        return reference.diffused_density_at(self._blocks, along, m, sigma, fall)
+        if m <= 1:
+            return reference.diffused_density_at(self._blocks, along, m, sigma, fall)
+        # The reference takes no m above 1, so it is asked for the law of x_t / m.
+        values, errors = reference.diffused_density_at(self._blocks, along / m, 1, sigma / m, 0)
+        volume = m**self.spline.d
+        return reference.Estimate(values / volume, errors / volume)
+
+    def groups(self, n: int) -> int:
+        """Count the sets of Sobol points. It is a power of two, and each set has at least two points."""
+        if len(self.A) <= MOST_AXES:
+            return _FEW_GROUPS
+        return min(_MANY_GROUPS, 2 ** (n - 1).bit_length() // 2)
 
     def nodes(self, t: float, n: int, seed: int) -> Nodes:
         """Place scrambled Sobol points, as `spline_nodes` describes."""
         m, sigma = self.scales(t)
-        return spline_nodes(self.spline, self._survey, self.A, m, sigma, n, seed)
+        unit = sobol_groups(len(self.A), n, self.groups(n), seed)
+        return spline_nodes(self.spline, self._survey, self.A, m, sigma, unit)
 
 
 @lru_cache(maxsize=1)  # a refinement measures many splines of one function
@@ -198,11 +250,12 @@ def _function_block(survey: Survey) -> tuple[Block, float]:
 class NormalQuadrature(Quadrature):
     """The quadrature of normal laws, and of any spline beside them."""
 
-    def __init__(self, density: Density, normals: CutMixture, schedule: Schedule) -> None:
+    def __init__(self, density: Density, parts: DensityParts, schedule: Schedule) -> None:
         super().__init__(density, schedule)
+        assert parts.normals is not None
         self._density = density
-        self._normals = normals
-        self._parts = parts_of(density)
+        self._normals = parts.normals
+        self._parts = parts
         spline = self._parts.spline
         self._spline = None if spline is None else SplineQuadrature(spline, schedule)
 
@@ -230,6 +283,6 @@ class NormalQuadrature(Quadrature):
     def nodes(self, t: float, n: int, seed: int) -> Nodes:
         """Draw n points from p_t by the density's own formulas, which so decide only where the quadrature is asked."""
         scales = Scales.of(*self.scales(t))
-        x = self._density.draw_diffused(n, scales, np.random.default_rng(seed))
+        x = self._density.draw_diffused(n, scales, _own_generator(seed))
         log_p, _ = checked_diffuse(self._parts.base, x @ self.A, scales)
         return Nodes(x, 1 / (n * np.exp(log_p)))

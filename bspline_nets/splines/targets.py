@@ -17,7 +17,8 @@ from ..formulas.roughness import Bounds, bounds_on_cells
 from ..formulas.vectorise import to_numpy
 from ..support.arguments import integer, point_array, real, real_array
 from ..support.messages import brief, point_text
-from .toy_shapes import SHAPES, toy_name
+from .basis import Box
+from .toy_shapes import SHAPES, Board, toy_name
 
 Function = Callable[[np.ndarray], np.ndarray]
 
@@ -55,12 +56,15 @@ class Target:
         What reports call the function: the formula or the name that was given.
     bounds
         For a formula, this maps the lower and the upper corners (n, d) of some cells to its bounds on them.
+    pieces
+        Boxes at whose faces the function jumps, and outside which it is 0, if it is known to have such boxes.
     """
 
     function: Function
     d: int
     text: str
     bounds: Callable[[np.ndarray, np.ndarray], Bounds] | None = None
+    pieces: tuple[Box, ...] = ()
 
     @classmethod
     def of(cls, f: Function | str, d: int | None = None) -> Target:
@@ -74,14 +78,19 @@ class Target:
             require_dimension(f, d)
             return cls(f, f.d, f.name)
         if isinstance(f, str) and (name := toy_name(f)):
-            if d not in (None, 2):
-                raise ValueError(f"d is {brief(d)}, but {name} lies in the plane; leave d out")
-            return cls(SHAPES[name]().on_cube, 2, name)
+            return cls._of_toy(name, d)
         if isinstance(f, str):
             return cls._of_text(f, d)
         if not callable(f) or d is None:
             raise ValueError("give a formula, a target's name, or a callable together with its dimension d")
         return cls(f, integer("d", d, 1, MOST_AXES), getattr(f, "__name__", "a function"))
+
+    @classmethod
+    def _of_toy(cls, name: str, d: int | None) -> Target:
+        if d not in (None, 2):
+            raise ValueError(f"d is {brief(d)}, but the toy {name!r} lies in the plane; leave d out")
+        shape = SHAPES[name]()
+        return cls(shape.on_cube, 2, name, pieces=shape.pieces() if isinstance(shape, Board) else ())
 
     @classmethod
     def _of_text(cls, text: str, d: int | None) -> Target:

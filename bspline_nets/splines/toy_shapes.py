@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..support.arguments import integer, real
+from .basis import Box
 
 _MOST_SQUARES = 1024  # along a side; the spline then has a million coefficients
 _MOST_BLOBS = 20_000  # a point costs an exponential for each
@@ -35,6 +36,13 @@ class Board(NamedTuple):
         squares = len(self.heights)
         indices = np.clip(np.floor((x + 1) / 2 * squares), 0, squares - 1).astype(int)
         return self.heights[indices[:, 0], indices[:, 1]]
+
+    def pieces(self) -> tuple[Box, ...]:
+        """List the filled squares on the cube. Their number along a side must be a power of two."""
+        half = len(self.heights) // 2
+        level = half.bit_length() - 1
+        corners = (np.argwhere(self.heights) - half).tolist()
+        return tuple(Box(level, lo=(i, j), hi=(i + 1, j + 1)) for i, j in corners)
 
 
 class Blobs(NamedTuple):
