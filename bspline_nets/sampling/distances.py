@@ -5,29 +5,31 @@ every fault, so several are tried, and the largest distance counts. The density'
 draws, which are called the true points here.
 
 Even right points score above 0, by chance. So as many exact draws go through the same steps, which gives the floor.
+`findings` adds the distances that say where a fault lies, and whether chance explains it.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..costs import limits
-from ..diffusion.density import Density
-from ..scores.adapter import Score
+from ..scores.comparison import DensityLike, Law
 from ..splines.basis import distinct
 from ..support.arguments import finite_points, real
+from .findings import Examiner
 from .partitions import (
     Distance,
     Tree,
     band_distance,
     cell_masses,
     cell_means,
-    principal_axes,
     total_variation,
 )
-from .transport import MOST_TRANSPORTED, wasserstein
+from .sample_report import Binned, SampleErrors
+from .transport import MOST_TRANSPORTED, Slices, wasserstein
+from .views import View, Viewer, Views
 
 # What is refused. The three thresholds are choices.
 _FEWEST_POINTS = 30
@@ -38,34 +40,24 @@ _LARGEST = 1e100  # squares must not overflow
 # How many points are used. These are choices too, which trade noise in the result for time and memory.
 _TRUE_PER_POINT = 50
 _LEAST_TRUE_PER_POINT = 2
-_MOST_TRUE_VALUES = 10**7  # coordinates, unless that leaves fewer than the line above
+_MOST_TRUE_VALUES = 5 * 10**6  # coordinates, unless that leaves fewer than the line above
 _TRUE_POINTS = 10**4, 10**6  # the least and the most in any case
 _MOST_SHAPING = 2**15  # points of each set on which the tree is grown
-_MOST_BANDED = 2**17  # true points that are sorted into bands, and points whose density is evaluated
+_MOST_BANDED = 2**17  # true points that are sorted into bands and ranks
 _BANDED_PER_POINT = 4  # with fewer true points than this for each point, those set the number of bands
+_FLOOR_SETS = 3  # one set's floor is noisy, so it is a mean over this many
 _FLOOR_VALUES = (
     10**5
-)  # a small set's floor is noisy, so it is a mean over sets with this many coordinates in all
-_MOST_FLOOR_SETS = 4
+)  # the binned floors are steadier and dearer, and take only sets that hold this many coordinates
 _DEEPEST = 10  # levels of the tree, which leaves 1,024 cells to transport
 _POINTS_PER_LEAF = 4  # at least, on average
 
-_BYTES_PER_VALUE = 40  # an allowance for five float64 copies of each coordinate
+_BYTES_PER_VALUE = 64  # an allowance for eight float64 copies of each coordinate
 _FARTHEST_CUBE = 1e18  # a cube's index must fit in an int64
-_FLAT = 1e-9  # a direction with less than this share of the widest deviation holds only rounding
-
-
-class SampleErrors(NamedTuple):
-    """TV and W1 after binning, and their floors: the same for as many exact draws."""
-
-    tv: float
-    w1: float
-    tv_floor: float
-    w1_floor: float
 
 
 def sample_errors(
-    points: ArrayLike, density: Density, cell: float | None = None, rng: Any = 0
+    points: ArrayLike, density: DensityLike, cell: float | None = None, rng: Any = 0
 ) -> SampleErrors:
     """Measure how far some points are from a density, beside how far exact draws are.
 
@@ -85,7 +77,10 @@ def sample_errors(
     -------
     SampleErrors
         The total variation ``tv`` and the Wasserstein distance ``w1`` after binning. Right draws score near
-        ``tv_floor`` and ``w1_floor``, and wrong ones well above ``tv_floor``.
+        ``tv_floor`` and ``w1_floor``. It unpacks as those four. It also has ``sliced_w1`` and ``sliced_w1_floor``, and
+        the findings ``marginal``, ``correlation``, ``pair``, ``triple``, ``projection``, ``log_density`` and ``cells``.
+        Each of those has a ``value``, a ``floor``, a ``p_value``, and the coordinates ``where`` it is worst. ``faults``
+        names the ones that chance cannot explain. Printing it gives a table of them all.
 
     Raises
     ------
@@ -101,8 +96,17 @@ def sample_errors(
     >>> square = SplineDensity(np.ones((2, 2)), degree=0)
     >>> round(sample_errors(square.sample(50_000, rng=1) + [0.25, 0], square).w1, 2)
     0.25
+
+    One coordinate in 20 is shifted here.
+
+    >>> from bspline_nets import GaussianMixture
+    >>> normal = GaussianMixture([1], np.zeros((1, 20)))
+    >>> errors = sample_errors(normal.sample(2000, rng=1) + 0.3 * np.eye(20)[7], normal)
+    >>> "marginal" in errors.faults, errors.marginal.where
+    (True, (7,))
     """
-    x = _checked_points(points, density.d)
+    law = Law.of(density)
+    x = _checked_points(points, law.density.d)
     n, d = x.shape
     side = None if cell is None else real("cell", cell, 0)
     true_count = _true_count(n, d)
@@ -111,16 +115,25 @@ def sample_errors(
 
     # The points may have been drawn with this very seed. A child generator keeps the exact draws independent of them.
     rng = np.random.default_rng(rng).spawn(1)[0]
-    true = density.sample(true_count, rng=rng)
-    if side is not None:
-        return _in_cubes(x, density.sample(n, rng=rng), true, side)
+    x = rng.permutation(x)  # they may come sorted, and some steps take only a part of them
+    true = law.to_data(law.density.sample(true_count, rng=rng))
+    binned_sets = int(np.clip(_FLOOR_VALUES // x.size, 1, _FLOOR_SETS))
+    sizes = [n] * binned_sets + [min(n, _MOST_BANDED)] * (_FLOOR_SETS - binned_sets)
+    exact = [law.to_data(law.density.sample(size, rng=rng)) for size in sizes]
+    binned = None if side is None else _in_cubes(x, exact[0], true, side)
 
-    comparison = _Comparison(density, true)
-    floor_sets = int(np.clip(_FLOOR_VALUES // x.size, 1, _MOST_FLOOR_SETS))
-    floors = [comparison.distance(density.sample(n, rng=rng)) for _ in range(floor_sets)]
-    tv_floor, w1_floor = np.mean(floors, axis=0).tolist()
-    found = comparison.distance(x)
-    return SampleErrors(found.tv, found.w1, tv_floor, w1_floor)
+    banded = true[:_MOST_BANDED]
+    viewer = Viewer(law, banded)
+    views = viewer.views(x)
+    exact_views = [viewer.views(draws) for draws in exact]
+    if binned is None:
+        floors = [_in_own_cells(exact[k], exact_views[k], true) for k in range(binned_sets)]
+        binned = Binned(*_in_own_cells(x, views, true), *np.mean(floors, axis=0).tolist())
+
+    slices = Slices(banded, n, rng)
+    sliced_floor = float(np.mean([slices.w1(draws) for draws in exact]))
+    findings = Examiner(viewer, n, rng).findings(views, exact_views)
+    return SampleErrors.of(binned, slices.w1(x), sliced_floor, **findings)
 
 
 def _checked_points(points: ArrayLike, d: int) -> np.ndarray:
@@ -142,7 +155,7 @@ def _true_count(n: int, d: int) -> int:
     return int(np.clip(min(_TRUE_PER_POINT * n, affordable), *_TRUE_POINTS))
 
 
-def _in_cubes(x: np.ndarray, exact: np.ndarray, true: np.ndarray, side: float) -> SampleErrors:
+def _in_cubes(x: np.ndarray, exact: np.ndarray, true: np.ndarray, side: float) -> Binned:
     """Compare the points, and as many exact draws, with the true points on a grid that has a corner at -1."""
     places = (np.vstack([x, exact, true]) + 1) / side
     cubes, cube_of_point = distinct(np.floor(np.clip(places, -_FARTHEST_CUBE, _FARTHEST_CUBE)))
@@ -162,7 +175,7 @@ def _in_cubes(x: np.ndarray, exact: np.ndarray, true: np.ndarray, side: float) -
         raise ValueError(
             f"cells of side {side:g} cannot tell wrong draws from right ones, as {fault}; leave out cell"
         )
-    return SampleErrors(
+    return Binned(
         tv=total_variation(excess),
         w1=_w1_between_cubes(excess, cubes, side),
         tv_floor=total_variation(floor_excess),
@@ -185,75 +198,44 @@ def _w1_between_cubes(excess: np.ndarray, cubes: np.ndarray, side: float) -> flo
     return float(side * excess[gives].sum() * mean_move)
 
 
-class _Comparison:
-    """Compares sets of points with the true points, in cells that follow them."""
+def _in_own_cells(x: np.ndarray, views: Views, true: np.ndarray) -> Distance:
+    """Return the largest TV over several sets of cells that follow the points, and W1 in the tree's."""
+    in_tree = _in_tree(x, true)
+    # With k bands, chance gives a TV of the order of sqrt(k / n). With k near sqrt(n), that still falls with n.
+    effective_count = min(len(x), min(len(true), _MOST_BANDED) // _BANDED_PER_POINT)
+    bands = math.ceil(math.sqrt(effective_count) / 2)
+    tv = max(
+        in_tree.tv,
+        _in_bands(views.log_density, bands),
+        _in_bands(views.coordinates, bands),
+        _in_bands(views.directions, max(2, bands // 2)),  # they hold half of the points
+    )
+    return Distance(tv, in_tree.w1)
 
-    def __init__(self, density: Density, true: np.ndarray) -> None:
-        self._density = density
-        self._true = true
-        self._banded = true[:_MOST_BANDED]
-        self._true_heights = _log_heights(density, self._banded)
 
-        # In a flat direction the density has no width, and a sampler's last noise there must not count as a fault.
-        self._centre = true.mean(axis=0)
-        axes = principal_axes(true - self._centre)
-        deviations = ((true - self._centre) @ axes).std(axis=0)
-        is_wide = deviations > _FLAT * deviations.max()
-        self._whitening = axes[:, is_wide] / deviations[is_wide]
-        self._flat_directions = axes[:, ~is_wide]
-        column_deviations = self._banded.std(axis=0)
-        self._wide_columns = np.flatnonzero(column_deviations > _FLAT * column_deviations.max())
+def _in_bands(view: View, bands: int) -> float:
+    """Compute the largest TV among a view's numbers."""
+    return max(band_distance(found, true, bands) for found, true in zip(*view, strict=True))
 
-    def distance(self, x: np.ndarray) -> Distance:
-        """Return the largest TV over all the sets of cells, and W1 in the tree's."""
-        in_tree = self._in_tree(x)
-        # With k bands, chance gives a TV of the order of sqrt(k / n). With k near sqrt(n), that still falls with n.
-        effective_count = min(len(x), len(self._banded) // _BANDED_PER_POINT)
-        bands = math.ceil(math.sqrt(effective_count) / 2)
-        heights = _log_heights(self._density, x[: len(self._banded)])
-        tv = max(
-            in_tree.tv,
-            band_distance(heights, self._true_heights, bands),
-            *self._along_columns(x, bands),
-            *self._along_suspect_directions(x, bands),
-        )
-        return Distance(tv, in_tree.w1)
 
-    def _in_tree(self, x: np.ndarray) -> Distance:
-        """Compare in a tree that is grown on both sets.
+def _in_tree(x: np.ndarray, true: np.ndarray) -> Distance:
+    """Compare in a tree that is grown on both sets.
 
-        W1 moves the leaves' centres of mass. TV has coarser cells, about sqrt(n) of them, to keep its floor low.
-        """
-        depth = min(_DEEPEST, int(math.log2(len(x) / _POINTS_PER_LEAF)))
-        shaping = x[:: 1 + len(x) // _MOST_SHAPING]
-        tree = Tree.grown_on(np.vstack([shaping, self._true[: len(shaping)]]), depth)
-        masses, centres = _leaf_masses(tree, x)
-        true_masses, true_centres = _leaf_masses(tree, self._true)
+    W1 moves the leaves' centres of mass. TV has coarser cells, about sqrt(n) of them, to keep its floor low.
+    """
+    depth = min(_DEEPEST, int(math.log2(len(x) / _POINTS_PER_LEAF)))
+    shaping = x[:_MOST_SHAPING]
+    tree = Tree.grown_on(np.vstack([shaping, true[: len(shaping)]]), depth)
+    masses, centres = _leaf_masses(tree, x)
+    true_masses, true_centres = _leaf_masses(tree, true)
 
-        held = masses > 0
-        truly_held = true_masses > 0
-        w1 = wasserstein(centres[held], true_centres[truly_held], masses[held], true_masses[truly_held])
+    held = masses > 0
+    truly_held = true_masses > 0
+    w1 = wasserstein(centres[held], true_centres[truly_held], masses[held], true_masses[truly_held])
 
-        coarse_depth = min(depth, round(math.log2(len(x)) / 2))
-        coarse_excess = (masses - true_masses).reshape(2**coarse_depth, -1).sum(axis=1)
-        return Distance(total_variation(coarse_excess), w1)
-
-    def _along_columns(self, x: np.ndarray, bands: int) -> list[float]:
-        """Compute TV in each coordinate, once the points are projected onto the density's subspace."""
-        projected = x - (x - self._centre) @ self._flat_directions @ self._flat_directions.T
-        return [band_distance(projected[:, a], self._banded[:, a], bands) for a in self._wide_columns]
-
-    def _along_suspect_directions(self, x: np.ndarray, bands: int) -> list[float]:
-        """Compute TV along the points' mean, and along their narrowest and widest axes, where the truth is whitened.
-
-        Half of the points choose those directions and the other half is tested, so that chance finds nothing.
-        """
-        choosing = (x[::2] - self._centre) @ self._whitening
-        tested = x[1::2] - self._centre
-        true = self._banded - self._centre
-        suspects = np.column_stack([choosing.mean(axis=0), principal_axes(choosing)[:, [0, -1]]])
-        directions = (self._whitening @ suspects).T
-        return [band_distance(tested @ v, true @ v, max(2, bands // 2)) for v in directions]
+    coarse_depth = min(depth, round(math.log2(len(x)) / 2))
+    coarse_excess = (masses - true_masses).reshape(2**coarse_depth, -1).sum(axis=1)
+    return Distance(total_variation(coarse_excess), w1)
 
 
 def _leaf_masses(tree: Tree, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -261,10 +243,3 @@ def _leaf_masses(tree: Tree, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leaves = tree.cells(x)
     leaf_count = len(tree.cuts)
     return cell_masses(leaves, leaf_count), cell_means(x - tree.centre, leaves, leaf_count)
-
-
-def _log_heights(density: Density, x: np.ndarray) -> np.ndarray:
-    """Evaluate the log density of a density or of a model, along the subspace that holds it, up to a constant."""
-    score = Score.of(density, any_units=True)
-    on_cube = score.exact.density if score.exact else density
-    return on_cube.logpdf_along_support(score.cube_points(x))

@@ -6,6 +6,7 @@ A fixed grid would suit only data of one place, scale and dimension. These cells
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..support.compilation import kernel
 
@@ -86,9 +87,9 @@ def cell_masses(cells: np.ndarray, count: int) -> np.ndarray:
 
 def cell_means(x: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
     """Compute the mean (count, d) of each cell's points. An empty cell gets 0."""
-    sums = np.column_stack([np.bincount(cells, column, count) for column in x.T])
+    membership = sparse.csc_array((np.ones(len(x)), cells, np.arange(len(x) + 1)), shape=(count, len(x)))
     sizes = np.bincount(cells, minlength=count)
-    return sums / np.maximum(sizes, 1)[:, None]
+    return membership @ x / np.maximum(sizes, 1)[:, None]
 
 
 def band_distance(values: np.ndarray, true_values: np.ndarray, count: int) -> float:
@@ -98,9 +99,8 @@ def band_distance(values: np.ndarray, true_values: np.ndarray, count: int) -> fl
     """
     true_in_order = np.sort(true_values)
     edges = true_in_order[np.linspace(0, len(true_values) - 1, count + 1).astype(int)]
-    edges[0] = np.nextafter(
-        edges[0], -np.inf
-    )  # a band holds its upper edge, and the least value belongs inside
+    # A band holds its upper edge, and the least value belongs inside.
+    edges[0] = np.nextafter(edges[0], -np.inf)
 
     found_below = np.searchsorted(np.sort(values), edges, "right") / len(values)
     true_below = np.searchsorted(true_in_order, edges, "right") / len(true_values)

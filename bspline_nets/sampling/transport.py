@@ -5,12 +5,14 @@ It is the least mean distance over which mass must move to turn one set into the
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..support.arguments import finite_points, shares
 
 MOST_TRANSPORTED = 10_000  # points on each side; the matrix of their distances then takes 800 MB
 _MOST_ITERATIONS = 10**9  # in effect no limit; at its default, POT would stop early with only a warning
+_SLICES = 64  # directions of the sliced W1
 
 
 def wasserstein(x: ArrayLike, y: ArrayLike, x_weights: Any = None, y_weights: Any = None) -> float:
@@ -57,3 +59,24 @@ def wasserstein(x: ArrayLike, y: ArrayLike, x_weights: Any = None, y_weights: An
     distances = cdist(sources, targets)
     unit = distances.max() or 1.0  # the solver's own tolerances are absolute
     return float(unit * ot.emd2(source_masses, target_masses, distances / unit, numItermax=_MOST_ITERATIONS))
+
+
+class Slices:
+    """Measures the sliced W1 of sets of n points: the mean over random directions of W1 between the projections."""
+
+    def __init__(self, true: np.ndarray, n: int, rng: np.random.Generator) -> None:
+        d = true.shape[1]
+        directions = rng.standard_normal((_SLICES if d > 1 else 1, d))
+        self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        self._centre = true.mean(axis=0)
+        # On a line, W1 matches points in their order. So each point gets an equal run of the true ones.
+        self._n = min(n, len(true))
+        whole_runs = true[: len(true) // self._n * self._n]
+        self._runs = self._in_order(whole_runs).reshape(len(directions), self._n, -1)
+
+    def w1(self, x: np.ndarray) -> float:
+        """Measure points (n, d), in their own units."""
+        return float(np.abs(self._runs - self._in_order(x[: self._n])[..., None]).mean())
+
+    def _in_order(self, x: np.ndarray) -> np.ndarray:
+        return np.sort(self._directions @ (x - self._centre).T, axis=1)

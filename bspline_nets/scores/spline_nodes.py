@@ -31,7 +31,7 @@ _LEAST_SOBOL_VALUE = 2.0**-32  # keeps a Sobol point off 0 and 1, where the norm
 
 
 class Nodes(NamedTuple):
-    """A rule for integrals against p_t. Its consecutive groups, as `TrueScore.groups` counts them, are independent rules.
+    """A rule for integrals against p_t. It is made of independent rules, which `TrueScore.groups` counts.
 
     Attributes
     ----------

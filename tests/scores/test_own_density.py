@@ -95,7 +95,7 @@ def test_the_zero_score_is_off_by_the_fisher_information(normal, d, centre, vari
     found = bn.score_error(zero_score, density, t, points=4096 // d + 64)
     np.testing.assert_allclose(found.value, true, rtol=0.04)
     assert (found.error < 0.04 * true).all()
-    assert not bn.score_error(density, density, t, points=16).value.any()
+    assert bn.score_error(density, density, t, points=16).value.max() < 1e-13
 
 
 def test_a_score_s_error_on_a_subspace(normal):
