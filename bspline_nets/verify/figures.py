@@ -103,7 +103,7 @@ def of_score(result: ScoreReport) -> Figure:
         raise ValueError("this network can only be counted, so there is nothing to plot; leave out --plot")
     figure = _figure(*_SCORE_SIZE)
     left, middle, right = figure.subplots(1, 3)
-    plots.score(left, result.network)
+    plots.score(left, result.network, density=result.density)
     plots.score_error(middle, result.network, result.density)
     plots.errors_by_time(right, result)
     figure.suptitle(f"{result.name}: {result.density.N} terms; {title(result.network)}", parse_math=False)

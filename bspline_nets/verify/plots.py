@@ -1,4 +1,4 @@
-"""Pictures of claims, counts, networks and scores. Each function draws on the Axes that it is given."""
+"""Pictures of claims, counts, networks, densities and scores. Each function draws on the Axes that it is given."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from ..lemmas.claims import Check
 from ..lemmas.construction import Construction
 from ..network.core import Network
 from ..reference import Estimate
+from ..reports.densities import density
 from ..reports.networks import affordable_points, sparsity, title, tree, widths
 from ..reports.scores import score, score_error
 from ..splines.basis import grid_points
@@ -23,6 +24,7 @@ from .score_report import ScoreReport
 from .table import claims_of
 
 __all__ = [
+    "density",
     "diffused_bspline",
     "errors_by_time",
     "gadget",
