@@ -11,24 +11,24 @@ import numpy as np
 
 from .cut_mixture import CutMixture
 from .density import Density
+from .embedded import EmbeddedDensity
 from .spline_density import SplineDensity
-from .subspace import SubspaceDensity
 from .tailed_spline import TailedSpline
 
 
 class DensityParts(NamedTuple):
-    """A density as ``(1 - normal_share) spline + normal_share normals``, placed on a subspace.
+    """A density as ``(1 - normal_share) spline + normal_share normals``, placed on a subspace or rotated.
 
     Attributes
     ----------
     base
-        The density along its subspace, or the density itself if it fills its space.
+        The density along its subspace, or before its rotation, or else the density itself.
     spline, normals
         Each is None if the density has no such part. Both are None if its terms are unknown.
     normal_share
         The share of the mass that the normal laws hold.
     A
-        The subspace's orthonormal basis, of shape (d, base.d), or None.
+        The subspace's orthonormal basis, of shape (d, base.d), or None. A rotation's is square.
     """
 
     base: Density
@@ -79,7 +79,7 @@ def _parts_of_tailed_spline(density: TailedSpline) -> DensityParts:
 
 
 @parts_of.register
-def _parts_on_subspace(density: SubspaceDensity) -> DensityParts:
+def _parts_of_embedded(density: EmbeddedDensity) -> DensityParts:
     inner = parts_of(density.base)
-    A = density.A if inner.A is None else density.A @ inner.A  # the base may lie on a subspace itself
+    A = density.A if inner.A is None else density.A @ inner.A  # the base may be embedded itself
     return inner._replace(A=A)

@@ -10,7 +10,7 @@ from ..support.messages import brief
 from .density import Density
 from .mixture import GaussianMixture
 from .spline_density import SplineDensity
-from .units import SimilarDensity
+from .units import Rescaled
 
 TOYS = tuple(SHAPES)
 """The names that `toy` takes."""
@@ -60,5 +60,5 @@ def toy(name: str, **options: Any) -> Density:
 
     shape = SHAPES[known_name](**options)
     if isinstance(shape, Board):
-        return SimilarDensity(SplineDensity(shape.heights, 0), shape.radius * np.eye(2), np.zeros(2))
+        return Rescaled(SplineDensity(shape.heights, 0), shape.radius, np.zeros(2))
     return GaussianMixture(shape.weights, shape.centres, shape.deviation**2)

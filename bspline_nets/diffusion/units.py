@@ -12,10 +12,12 @@ import math
 import numpy as np
 
 from .cut_mixture import Components, CutMixture
-from .density import Density, checked_diffuse
+from .density import Density, checked_denoise, checked_diffuse, checked_tail_masses
 from .frame import Frame
 from .mixture import GaussianMixture
 from .parts import parts_of
+from .predictions import Denoised
+from .rotated import RotatedDensity
 from .scales import Scales
 
 _ROUNDING = 1e-12  # two stretches that differ by this share count as equal
@@ -33,7 +35,8 @@ def converted(density: Density, source: Frame | None, destination: Frame | None)
     shift = end.to_cube(start.from_cube(np.zeros(density.d)))
     stretches = np.linalg.svdvals(matrix)
     if np.ptp(stretches) <= _ROUNDING * stretches.max():
-        return SimilarDensity(density, matrix, shift)
+        factor = float(stretches.max())
+        return Rescaled(RotatedDensity(density, matrix / factor), factor, shift)
 
     normals = _uncut_normals(density)
     if normals is None:
@@ -45,14 +48,13 @@ def converted(density: Density, source: Frame | None, destination: Frame | None)
     return CutMixture(_stretched(normals, matrix, shift))
 
 
-class SimilarDensity(Density):
-    """The law of ``matrix @ z + shift`` for z from ``base``, where the matrix is a multiple of an orthogonal one."""
+class Rescaled(Density):
+    """The law of ``factor z + shift``, for z from ``base`` and a positive factor."""
 
-    def __init__(self, base: Density, matrix: np.ndarray, shift: np.ndarray) -> None:
+    def __init__(self, base: Density, factor: float, shift: np.ndarray) -> None:
         self.base = base
         self.d = base.d
-        self.factor = math.hypot(*matrix[0])
-        self.rotation = matrix / self.factor
+        self.factor = factor
         self.shift = shift
 
     @property
@@ -65,18 +67,27 @@ class SimilarDensity(Density):
         """The base's finest scale, in the new units."""
         return self.factor * self.base.finest_scale
 
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw from the base, and move the points."""
+        return self.factor * self.base.draw(n, rng) + self.shift
+
     def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Diffuse the base, by a noise that is measured in its units."""
         log_p, score = checked_diffuse(self.base, *self._for_base(x, scales))
-        return log_p - self.d * math.log(self.factor), score @ self.rotation.T / self.factor
+        return log_p - self.d * math.log(self.factor), score / self.factor
 
-    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw from the base, and move the points."""
-        return self.factor * self.base.draw(n, rng) @ self.rotation.T + self.shift
+    def denoise(self, x: np.ndarray, scales: Scales) -> Denoised:
+        """Convert the base's score and x0."""
+        score, x0 = checked_denoise(self.base, *self._for_base(x, scales))
+        return Denoised(score / self.factor, self.factor * x0 + self.shift)
+
+    def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
+        """Ask the base, since no change of units moves any mass."""
+        return checked_tail_masses(self.base, *self._for_base(x, scales))
 
     def _for_base(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, Scales]:
-        """Convert diffused points and their scales to the base's coordinates."""
-        z = (x - scales.m[:, None] * self.shift) @ self.rotation / self.factor
+        """Convert diffused points and their scales to the base's units."""
+        z = (x - scales.m[:, None] * self.shift) / self.factor
         return z, scales._replace(sigma=scales.sigma / self.factor)
 
 

@@ -49,8 +49,8 @@ def density(
     density
         Any density, or a fitted model.
     points
-        Of shape (n, d), or (n,) on a line. At most 3,000 are shown as dots. The legend counts those that lie outside
-        the picture.
+        Of shape (n, d), or (n,) on a line. At most 3,000 are shown as dots. Those that lie outside the picture are
+        counted in its title or legend.
     t, schedule
         The time of the law p_t that is drawn, and its schedule.
     coordinates
@@ -74,10 +74,10 @@ def density(
     x = None if points is None else finite_points(points, d)
     scales = as_schedule(schedule).scales([real("t", t)])
     scene = Scene(law, d, law.frame)
-    title = f"t = {t:g}" if t else ""
+    notes = [f"t = {t:g}"] if t else []
     if d == 1:
         _draw_curve(ax, law, range_of(scene.diffused(scales)), scales, x)
-        ax.set(xlabel="x", ylabel="density", title=title)
+        ax.set(xlabel="x", ylabel="density", title=", ".join(notes))
         return
 
     plane = scene.plane(scales, coordinates)
@@ -87,13 +87,12 @@ def density(
     )
     mesh = ax.pcolormesh(columns, rows, values, cmap="Blues", vmin=0, rasterized=True)
     ax.figure.colorbar(mesh, ax=ax, label="density" if has_map else "marginal density")
-    plane.label(ax, title)
     if x is not None:
         places = x @ plane.axes
         shown = np.random.default_rng(0).permutation(places)[:_MOST_DOTS]
-        label = _points_label(places, plane.ranges)
-        ax.scatter(*shown.T, s=_DOT_AREA, color=_POINTS_COLOUR, linewidths=0, label=label, rasterized=True)
-        ax.legend(loc="upper right", markerscale=3)
+        notes.append(_points_label(places, plane.ranges))
+        ax.scatter(*shown.T, s=_DOT_AREA, color=_POINTS_COLOUR, linewidths=0, rasterized=True)
+    plane.label(ax, ", ".join(notes))
 
 
 def _draw_curve(ax: Axes, law: Law, ends: np.ndarray, scales: Scales, x: np.ndarray | None) -> None:
@@ -144,6 +143,6 @@ def _marginal(law: Law, plane: Plane, scales: Scales) -> tuple[np.ndarray, np.nd
 
 
 def _points_label(places: np.ndarray, ranges: np.ndarray) -> str:
-    """Count the points for the legend, and those that the picture cannot show."""
+    """Count the points, and those that the picture cannot show."""
     outside = np.count_nonzero(((places < ranges[:, 0]) | (places > ranges[:, 1])).any(axis=1))
     return f"{len(places):,} points" + (f", {outside:,} outside" if outside else "")

@@ -186,7 +186,7 @@ def _field(
 
     t = scene.usual_time(own) if t is None else real("t", t)
     plane = scene.plane(own.schedule.scales([t]), coordinates)
-    plane.label(ax, f"t = {t:g}" if plane.holds_all else f"t = {t:g}, a slice of {scene.d} dimensions")
+    plane.label(ax, f"t = {t:g}" if plane.holds_all else f"t = {t:g}, a slice of d = {scene.d}")
     columns, rows, x = plane.grid(across)
     return _Field(columns, rows, f(scene.frame.to_cube(x), t).reshape(across, across, -1), plane)
 

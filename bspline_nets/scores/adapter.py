@@ -11,7 +11,7 @@ the sampler and of the likelihood.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from ..support.arguments import integer, points_or_line, real, real_array
 from ..support.messages import point_text
 from .callables import ScoreFunction, as_function, exported_times
 from .network import Handover, ScoreNetwork
+from .predictor import Predictor
 
 
 @runtime_checkable
@@ -42,6 +43,10 @@ class FittedModel(Protocol):
     @property
     def density(self) -> Density:
         """The law on the cube."""
+
+    @property
+    def cube_law(self) -> Density:
+        """The same law with its later bands."""
 
     @property
     def starts(self) -> np.ndarray:
@@ -213,6 +218,11 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
         return source
     if isinstance(source, ScoreNetwork):
         return _from_network(source)
+    predictor = getattr(source, "predictor", None)
+    if isinstance(
+        predictor, Predictor
+    ):  # `to_torch` made the module from a law, whose score is exact at any noise
+        return _adapted(cast(ScoreLike, predictor.source), predictor.schedule, t_max)
 
     schedule = schedule_until(schedule, math.inf if t_max is None else t_max)
     if isinstance(source, Density):

@@ -12,7 +12,6 @@ import numpy as np
 
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
-from ..diffusion.scales import Scales
 from ..diffusion.times import ScheduleLike
 from ..diffusion.units import converted
 from .adapter import FittedModel, Score, ScoreLike, on_cube, unless_identity
@@ -43,7 +42,7 @@ class Law(NamedTuple):
         if isinstance(given, Density):
             return cls(given, None, given)
         if isinstance(given, FittedModel):
-            judge = given.density if len(given.starts) == 1 else _Bands(given)
+            judge = given.density if len(given.starts) == 1 else given.cube_law
             return cls(given.density, unless_identity(given.frame), judge)
         raise ValueError(
             f"density is a {type(given).__name__}, but this needs a Density or a fitted Model; "
@@ -86,19 +85,3 @@ def paired(
     moved = converted(law.density, law.frame, given.frame)
     judge = law.judge if moved is law.density else moved
     return given, Law(moved, given.frame, judge)
-
-
-class _Bands(Density):
-    """A model on its cube, with the score of whichever band serves each noise."""
-
-    def __init__(self, model: FittedModel) -> None:
-        self._model = model
-        self.d = model.d
-
-    def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
-        """Ask the model."""
-        return self._model.cube_diffuse(x, scales)
-
-    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw from the first band, which is the model's law."""
-        return self._model.density.draw(n, rng)

@@ -162,7 +162,7 @@ def test_the_pictures_on_a_line(normal):
     density = normal([0], 1)
     times = {"t_min": 5, "t_max": 10}  # sigma is 1 to four digits
     x, _, values = drawn_mesh(lambda ax: plots.score(ax, density, **times))
-    np.testing.assert_allclose(values, -x, atol=1e-4)
+    np.testing.assert_allclose(values, -x, rtol=1e-4, atol=1e-12)
     x, _, errors = drawn_mesh(lambda ax: plots.score_error(ax, lambda x, t: 2 - x, density, **times))
     np.testing.assert_allclose(errors, 2 * np.sqrt(stats.norm.pdf(x)), atol=1e-4)
 
