@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..costs import limits
 from ..support.arguments import integer, line_values, point_array, probabilities, time_array
 from .bulk import Bulk
-from .differences import laplacian_by_differences, slopes_by_differences
+from .differences import Differences
 from .predictions import Denoised, Quantity, Recipe
 from .quantiles import LineLaw, TailMasses, quantiles
 from .scales import Scales
@@ -21,9 +21,8 @@ from .times import ScheduleLike
 from .tweedie import denoise_by_score
 
 LITTLE_MASS = 1e-3  # blurring this share of the mass costs less than a sampler's own steps do
-_BYTES_A_COORDINATE = (
-    40  # a draw holds five float64 arrays: the data, the noise, each of them scaled, and the sum
-)
+# A draw holds five float64 arrays: the data, the noise, each of them scaled, and the sum.
+_BYTES_A_COORDINATE = 40
 
 
 class Density(ABC):
@@ -518,9 +517,7 @@ class Density(ABC):
         >>> GaussianMixture([1], [0]).denoise_slopes(np.array([[4.0]]), Scales.of(1, 1), np.array([[3.0]]))
         Denoised(score=array([[-1.5]]), x0=array([[1.5]]))
         """
-        diffuse = partial(checked_diffuse, self)
-        denoise = partial(checked_denoise, self)
-        return slopes_by_differences(diffuse, denoise, Bulk.of(self._fixed_draws), x, scales, v)
+        return _differences(self, x, scales).slopes(partial(checked_denoise, self), v)
 
     def laplacian(self, x: np.ndarray, scales: Scales) -> np.ndarray:
         """Compute the Laplacian of the log-density of ``m x_0 + sigma z``.
@@ -546,7 +543,7 @@ class Density(ABC):
         >>> GaussianMixture([1], [0]).laplacian(np.array([[4.0]]), Scales.of(m=1, sigma=1))
         array([-0.5])
         """
-        return laplacian_by_differences(partial(checked_diffuse, self), Bulk.of(self._fixed_draws), x, scales)
+        return _differences(self, x, scales).laplacian()
 
     def tail_masses(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Compute the probabilities that ``m x_0 + sigma z`` is below and above x, for d = 1.
@@ -598,6 +595,17 @@ class Density(ABC):
 def _scales_of(t: ArrayLike, schedule: ScheduleLike, n: int) -> Scales:
     """Check a user's times for n points, and return their scales."""
     return as_schedule(schedule).scales(time_array(t, n))
+
+
+def _differences(density: Density, x: np.ndarray, scales: Scales) -> Differences:
+    return Differences(partial(checked_diffuse, density), Bulk.of(density._fixed_draws), x, scales)
+
+
+def score_slope(density: Density, x: np.ndarray, scales: Scales, v: np.ndarray) -> np.ndarray:
+    """Differentiate only the score along v. Without closed forms, x0's slope would cost far more, and might fail."""
+    if type(density).denoise_slopes is Density.denoise_slopes:
+        return _differences(density, x, scales).score_slope(v)
+    return checked_slopes(density, x, scales, v).score
 
 
 def require_line(d: int, method: str) -> None:

@@ -187,7 +187,7 @@ def _end_of_support(law: LineLaw, side: int) -> float:
             inside = middle
         else:
             outside = middle
-    return side * float(inside[0])
+    return side * float(inside[0]) + 0.0  # which turns -0.0 into 0.0
 
 
 def _middle_float(lo: np.ndarray, hi: np.ndarray) -> np.ndarray:

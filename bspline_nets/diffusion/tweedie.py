@@ -25,7 +25,7 @@ _DEPTH = 1e-12
 def denoise_by_score(diffuse: Diffuse, draws: Draws, x: np.ndarray, scales: Scales) -> Denoised:
     """Compute the score and x0 at points (n, d), or raise a ValueError if x0 cannot be found accurately."""
     _, score = diffuse(x, scales)
-    x0 = _tweedie(x, score, scales)
+    x0 = tweedie(x, score, scales)
     is_defined = np.isfinite(x).all(axis=1) & np.isfinite(score).all(axis=1) & (scales.sigma > 0)
     doubtful = is_defined & ~(x0.error < _GOOD_ERROR * largest(x0.value))
     if not doubtful.any():
@@ -42,7 +42,7 @@ def denoise_by_score(diffuse: Diffuse, draws: Draws, x: np.ndarray, scales: Scal
     return Denoised(score, x0.value)
 
 
-def _tweedie(x: np.ndarray, score: np.ndarray, scales: Scales) -> Estimate:
+def tweedie(x: np.ndarray, score: np.ndarray, scales: Scales) -> Estimate:
     """Apply Tweedie's formula, and bound its rounding. At m = 0 the error is infinite."""
     sigma = scales.sigma[:, None]
     with np.errstate(all="ignore"):
@@ -62,7 +62,7 @@ def _interpolated(diffuse: Diffuse, bulk: Bulk, x: np.ndarray, scales: Scales) -
         noise = Scales.of(m=1, sigma=1 / signal)
         offset = y[rows] / signal[:, None]
         plus, minus = (
-            _tweedie(point, diffuse(point, noise)[1], noise)
+            tweedie(point, diffuse(point, noise)[1], noise)
             for point in (bulk.centre + offset, bulk.centre - offset)
         )
         share = (1 + wanted[rows] / signal)[:, None] / 2

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..diffusion.density import Density, checked_slopes
+from ..diffusion.density import Density, checked_slopes, score_slope
 from ..diffusion.frame import Frame
 from ..diffusion.predictions import Quantity, Recipe
 from ..diffusion.schedule import Schedule
@@ -64,5 +64,9 @@ class Predictor(NamedTuple):
     def _symmetric_slopes(self, density: Density, x: np.ndarray, t: ArrayLike, v: np.ndarray) -> np.ndarray:
         times = time_array(t, len(x))
         scales = self.schedule.scales(times)
-        slopes = checked_slopes(density, point_array(x, density.d), scales, point_array(v, density.d))
-        return Recipe.of(self.quantity, self.schedule, times, scales).applied_to(slopes)
+        recipe = Recipe.of(self.quantity, self.schedule, times, scales)
+        x = point_array(x, density.d)
+        v = point_array(v, density.d)
+        if recipe.of_x0.any():
+            return recipe.applied_to(checked_slopes(density, x, scales, v))
+        return recipe.of_score[:, None] * score_slope(density, x, scales, v)
