@@ -489,7 +489,7 @@ class Density(ABC):
         >>> SplineDensity([1, 3], degree=0).denoise(np.array([[2.0]]), Scales.of(m=0, sigma=1)).x0.round(6)
         array([[0.25]])
         """
-        return denoise_by_score(partial(checked_diffuse, self), self._fixed_draws, x, scales)
+        return denoise_by_score(partial(checked_diffuse, self), Bulk.of(self._fixed_draws), x, scales)
 
     def denoise_slopes(self, x: np.ndarray, scales: Scales, v: np.ndarray) -> Denoised:
         """Differentiate the results of `denoise` in x, along v. Both Jacobians are symmetric.

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..support.messages import point_text
 from .bulk import Bulk, Diffuse
-from .extrapolation import Estimate, Steps, extrapolate, largest
+from .extrapolation import ROUNDING, Estimate, Steps, extrapolate, largest
 from .predictions import Denoised
 from .scales import Scales
-from .tweedie import ROUNDING, tweedie
+from .tweedie import tweedie
 
 # These errors are relative to the derivative's size, plus the size that is usual for a law of that width.
 _GOOD_ERROR = 1e-9  # up to here, x0's slope is taken from the score's
@@ -130,6 +130,6 @@ def _unit_slope(
         rounding = ROUNDING * (size + field.usual_size[rows]) / step + misstep * largest(slope)
         return Estimate(slope, np.where(misstep < 1 / 2, rounding, np.inf))
 
-    first = 2 ** np.floor(np.log2(width / 2))  # a power of 2 is added to a coordinate without rounding
+    first = 2 ** np.floor(np.log2(width / 2))  # a power of 2 adds no bits to the steps
     deep_enough = np.maximum(_DEPTH_IN_NOISE * scales.sigma, _DEPTH_IN_WIDTH * width)
     return extrapolate(difference, Steps(first, deep_enough, target=np.zeros(len(x))), x.shape[1])

@@ -1,6 +1,6 @@
 """Find the limit of estimates that depend smoothly on the square of a step, and measure its error.
 
-This is Richardson's extrapolation, on steps that shrink by a fixed ratio. Long steps can jump over a narrow feature,
+This is Richardson's extrapolation, on ever shorter steps. Long steps can jump over a narrow feature,
 and then agree on a wrong limit. So the steps go on to a given depth even after they agree, and a result from shorter
 steps overrules one from longer steps that it contradicts. SciPy's ``differentiate`` stops at the first agreement.
 """
@@ -10,12 +10,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-RATIO = 4.0  # between one step and the next; a power of 2, so that a step that is exact stays so
-_MOST_LEVELS = 26  # the last step is then below the rounding of the first
+ROUNDING = 4 * np.finfo(float).eps  # the least relative error that is assumed of a density's own values
 _MOST_ORDER = 4  # the longest step in a higher order would be too long to help
 _CONTRADICTION = 8.0  # results that differ by this many times their errors cannot both be right
 # Once a result has this relative error, its feature is resolved, and an error that grows again is due to rounding.
 _RESOLVED = 1e-4
+_MOST_SETBACKS = 2  # steps in a row with a larger error; after one, the best result may be a chance agreement
+
+
+def _step_sizes() -> np.ndarray:
+    """List the steps, from 1 down to float64's rounding. Each is about a quarter of the one before.
+
+    They have 8 bits, so that adding one to a coordinate is exact. Their ratios are not simple, so that rounded values
+    do not give the same quotient twice.
+    """
+    mantissas, exponents = np.frexp(3.7 ** -np.arange(29))
+    return np.ldexp(np.round(mantissas * 2**8), exponents - 8)
+
+
+_STEP_SIZES = _step_sizes()
 
 
 class Estimate(NamedTuple):
@@ -70,8 +83,9 @@ def extrapolate(at: Callable[[np.ndarray, np.ndarray], Estimate], steps: Steps, 
     rows = np.arange(n)
     coarser: list[Estimate] = []
     is_open = np.ones(n, bool)
-    for level in range(_MOST_LEVELS):
-        step = steps.first[rows] / RATIO**level
+    setbacks = np.zeros(n, int)
+    for level, size in enumerate(_STEP_SIZES):
+        step = steps.first[rows] * size
         is_open &= step >= 2 * steps.target[rows]
         if not is_open.any():
             break
@@ -81,17 +95,18 @@ def extrapolate(at: Callable[[np.ndarray, np.ndarray], Estimate], steps: Steps, 
 
         with np.errstate(all="ignore"):  # a long step may leave the range in which the function is finite
             plain = at(rows, step)
-            coarser, found = _next_orders(plain, coarser, steps.target[rows] / step)
+            coarser, found = _next_orders(plain, coarser, level, steps.target[rows] / step)
             best.improve(rows, found)
             error = best.error[rows]
             is_resolved = error <= _RESOLVED * largest(best.value[rows])
-            cannot_improve = (plain.error >= error) | (is_resolved & (found.error > error))
+            setbacks[rows] = np.where(is_resolved & (found.error > error), setbacks[rows] + 1, 0)
+            cannot_improve = (plain.error >= error) | (setbacks[rows] >= _MOST_SETBACKS)
         is_open = ~(cannot_improve & (step <= steps.deep_enough[rows]))
     return best
 
 
 def _next_orders(
-    plain: Estimate, coarser: list[Estimate], target: np.ndarray
+    plain: Estimate, coarser: list[Estimate], level: int, target: np.ndarray
 ) -> tuple[list[Estimate], Estimate]:
     """Add a row to Neville's table. Return it, with the errors of rounding, and its best entry, with its whole error.
 
@@ -101,7 +116,7 @@ def _next_orders(
     best = Estimate(plain.value.copy(), np.full(len(target), np.inf))
     for order, before in enumerate(coarser[:_MOST_ORDER], start=1):
         lower = orders[-1]
-        weight = (1 - target**2) / (RATIO ** (2 * order) - 1)
+        weight = (1 - target**2) / ((_STEP_SIZES[level - order] / _STEP_SIZES[level]) ** 2 - 1)
         value = lower.value + weight[:, None] * (lower.value - before.value)
         rounding = (1 + weight) * lower.error + weight * before.error
         orders.append(Estimate(value, rounding))

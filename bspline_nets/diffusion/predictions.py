@@ -66,7 +66,8 @@ class Recipe(NamedTuple):
 
     def applied_to(self, denoised: Denoised) -> np.ndarray:
         """Combine the score and x0, or their derivatives, into the quantity (n, d)."""
-        return self.of_score[:, None] * denoised.score + self.of_x0[:, None] * denoised.x0
+        with np.errstate(invalid="ignore"):  # an infinite point gives NaN
+            return self.of_score[:, None] * denoised.score + self.of_x0[:, None] * denoised.x0
 
 
 def checked_quantity(quantity: Quantity) -> Quantity:

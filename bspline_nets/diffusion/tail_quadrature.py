@@ -22,6 +22,10 @@ _MOST_ROUNDING = 1e-6  # of the whole mass
 # The number of draws in each attempt, and how many of them become edges of panels.
 _ATTEMPTS = ((FEW_DRAWS, 32), (2**14, 2**11), (2**20, 2**15))
 _MOST_PANELS = 2**18
+# If this many cuts leave a doubt, the far tails are mostly rounding errors, as a difference of two cdfs is near 1. From
+# then on a panel need only have this absolute error.
+_PATIENCE = 2**14
+_NEGLIGIBLE_MASS = 1e-18
 _FARTHEST = 1e150  # squares still fit in float64
 _LEAST_MASS = 1e-320  # near the least float64
 _LOG_LEAST_MASS = np.log(_LEAST_MASS)
@@ -50,12 +54,13 @@ class _Integrals(NamedTuple):
 
 
 class _Panels(NamedTuple):
-    """Intervals in increasing order, with their masses and the errors that cutting them could remove or not."""
+    """Intervals in increasing order, with their masses, and three errors. Cutting reduces the first two."""
 
     lo: np.ndarray
     hi: np.ndarray
     mass: np.ndarray
     doubt: np.ndarray
+    hidden: np.ndarray
     rounding: np.ndarray
 
 
@@ -150,7 +155,10 @@ class _Law(NamedTuple):
         panels = self._panels(edges[:-1], edges[1:])
         while len(panels.lo) <= _MOST_PANELS:
             tail = np.minimum(np.cumsum(panels.mass), np.cumsum(panels.mass[::-1])[::-1])
-            is_cut = panels.doubt > _PANEL_ERROR * tail + _LEAST_MASS
+            if len(panels.lo) < len(edges) + _PATIENCE:
+                is_cut = np.maximum(panels.doubt, panels.hidden) > _PANEL_ERROR * tail + _LEAST_MASS
+            else:
+                is_cut = panels.doubt > _PANEL_ERROR * tail + _NEGLIGIBLE_MASS
             if not is_cut.any():
                 return panels
             middle = (panels.lo[is_cut] + panels.hi[is_cut]) / 2
@@ -165,12 +173,19 @@ class _Law(NamedTuple):
         middle = (lo + hi) / 2
         whole = self._integrals(lo, hi)
         halves = self._integrals(lo, middle).mass + self._integrals(middle, hi).mass
-        doubt = np.maximum(np.abs(whole.mass - halves) - whole.rounding, whole.hidden)
+        doubt = np.abs(whole.mass - halves) - whole.rounding
 
         # Float64 cannot place a jump more closely than between neighbouring numbers.
         can_be_cut = (lo < middle) & (middle < hi)
         rounding = np.where(can_be_cut, whole.rounding, 2 * whole.mass)
-        return _Panels(lo, hi, whole.mass, np.where(can_be_cut, doubt, 0), rounding)
+        return _Panels(
+            lo,
+            hi,
+            whole.mass,
+            np.where(can_be_cut, doubt, 0),
+            np.where(can_be_cut, whole.hidden, 0),
+            rounding,
+        )
 
     def _integrals(self, lo: np.ndarray, hi: np.ndarray) -> _Integrals:
         """Apply Lobatto's rule to each interval."""
