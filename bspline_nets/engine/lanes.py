@@ -1,8 +1,8 @@
 """Vectors of float64 that stay in registers, so that a kernel runs one instruction on many points at once.
 
 Each entry of a vector is a *lane*. Numba's own loop vectoriser would write the accumulator back to memory after
-every term of a sum, so this module gives numba a type for LLVM's vectors, with ``+``, ``-``, ``*`` and a few
-functions. They work only inside kernels.
+every term of a sum, so this module gives numba a type for LLVM's vectors, with ``+``, ``-``, ``*``, ``/`` and a
+few functions. They work only inside kernels. A float beside a vector stands for itself in every lane.
 
 A *width* is one of `NARROW`, `MEDIUM` and `WIDE`. It is a tuple whose length is the number of lanes, because a
 tuple's length is a constant when a kernel is compiled.
@@ -20,13 +20,14 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _REGISTER_LANES = 8 if "+avx512f" in _FEATURES else 4  # A register is taken to have 512 or 256 bits.
 # Only x86 has processors without a fused multiply-add. There LLVM would call a library for each lane.
 _HAS_FMA = "+fma" in _FEATURES.split(",") or not binding.get_process_triple().startswith("x86")
 _LOW_BITS = 27  # A float64 without them has 26 bits, so the product of two such is exact.
+_FRACTION_BITS = 52  # of a float64; its exponent lies above them
 _LANE_INDEX = ir.IntType(32)
 _LANE_AS_INTEGER = ir.IntType(64)
 _LANE_BYTES = 8
@@ -100,27 +101,89 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return types.void(array, types.intp, value), generate
 
 
+def _in_every_lane(builder: Any, value: Any, count: int) -> Any:
+    """Write the instructions that make a vector from a float. A vector stays as it is."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    empty = ir.Constant(_vector(count), ir.Undefined)
+    in_first_lane = builder.insert_element(empty, value, _LANE_INDEX(0))
+    all_from_first_lane = ir.Constant(ir.VectorType(_LANE_INDEX, count), None)  # None means zeros.
+    return builder.shuffle_vector(in_first_lane, empty, all_from_first_lane)
+
+
+def _common_lanes(*operands: Any) -> Lanes | None:
+    """Return the type of the vectors among some operands, if there is just one and all the others are floats."""
+    others = set(operands) - {types.float64}
+    found = others.pop() if len(others) == 1 else None
+    return found if isinstance(found, Lanes) else None
+
+
+def _lane_by_lane(write: Callable[..., Any], *operands: Any) -> Any:
+    """Give an intrinsic's result for operands of these types. ``write`` gets the builder, and each as a vector."""
+    lanes = _common_lanes(*operands)
+    if lanes is None:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return write(builder, *(_in_every_lane(builder, value, lanes.count) for value in args))
+
+    return lanes(*operands), generate
+
+
 @intrinsic
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector with the same number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(_vector(width.count), ir.Undefined)
-        in_first_lane = builder.insert_element(empty, args[0], _LANE_INDEX(0))
-        all_from_first_lane = ir.Constant(ir.VectorType(_LANE_INDEX, width.count), None)  # None means zeros.
-        return builder.shuffle_vector(in_first_lane, empty, all_from_first_lane)
+        return _in_every_lane(builder, args[0], width.count)
 
     return Lanes(width.count)(types.float64, width), generate
 
 
 @intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """Return ``a * b + c``, with one rounding where the processor can, and otherwise with two."""
+def counting(_: Any, first: Any, width: Any) -> Any:
+    """Make the vector of the numbers first, first + 1, and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, *args)
+        steps = ir.Constant(_vector(width.count), [float(step) for step in range(width.count)])
+        return builder.fadd(_in_every_lane(builder, args[0], width.count), steps)
 
-    return a(a, b, c), generate
+    return Lanes(width.count)(types.float64, width), generate
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    """Add up a vector's lanes, by adding its two halves until one lane is left."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = args[0]
+        while vector.type.count > 1:
+            half = vector.type.count // 2
+            indices = ir.VectorType(_LANE_INDEX, half)
+            lower = builder.shuffle_vector(vector, vector, ir.Constant(indices, list(range(half))))
+            upper = builder.shuffle_vector(vector, vector, ir.Constant(indices, list(range(half, 2 * half))))
+            vector = builder.fadd(lower, upper)
+        return builder.extract_element(vector, _LANE_INDEX(0))
+
+    return types.float64(value), generate
+
+
+@intrinsic
+def low_bits_as_exponent(_: Any, value: Any) -> Any:
+    """Make the floats whose sign and exponent are the last 12 bits of each lane, and whose fraction is 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(_LANE_AS_INTEGER, value.count)
+        distance = ir.Constant(integers, [_FRACTION_BITS] * value.count)
+        return builder.bitcast(builder.shl(builder.bitcast(args[0], integers), distance), args[0].type)
+
+    return value(value), generate
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c``, with one rounding where the processor can, and otherwise with two."""
+    return _lane_by_lane(_multiply_add, a, b, c)
 
 
 @intrinsic
@@ -166,13 +229,12 @@ def _halves(builder: Any, value: Any) -> tuple[Any, Any]:
 def _selector(comparison: str) -> Any:
     """Make the function that gives ``then if left <comparison> right else otherwise`` in each lane."""
 
+    def write(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(comparison, left, right), then, otherwise)
+
     @intrinsic
     def select(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            holds = builder.fcmp_ordered(comparison, *args[:2])
-            return builder.select(holds, *args[2:])
-
-        return then(left, right, then, otherwise), generate
+        return _lane_by_lane(write, left, right, then, otherwise)
 
     return select
 
@@ -194,22 +256,18 @@ def all_zero(_: Any, value: Any) -> Any:
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    """Make one of Python's operators apply an LLVM instruction to two vectors of the same width."""
+    """Make one of Python's operators apply an LLVM instruction, lane by lane."""
+    type_callable(function)(lambda context: lambda a, b: _common_lanes(a, b))
 
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = signature.return_type.count
+        return getattr(builder, instruction)(*(_in_every_lane(builder, value, count) for value in args))
 
-        return a(a, b), generate
-
-    @overload(function, inline="always")
-    def resolve(a, b):  # type: ignore[no-untyped-def]  # numba wants the lambda's exact signature
-        if isinstance(a, Lanes) and a == b:
-            return lambda a, b: apply(a, b)
-        return None
+    for operands in (Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes):
+        lower_builtin(function, *operands)(generate)
 
 
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
