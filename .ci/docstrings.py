@@ -14,7 +14,7 @@ from numpydoc.docscrape import get_doc_object
 from numpydoc.validate import validate
 
 NAMESPACES = ("", ".compact", ".paper", ".reference", ".verify", ".verify.plots", ".verify.report")
-OTHER_NAMES = ("costs.Limits", "network.record.BuildRecord")
+OTHER_NAMES = ("costs.Limits", "learning.model_law.ModelLaw", "network.record.BuildRecord")
 
 # numpydoc's codes: a docstring, with known sections in their order; each parameter described; the result described.
 CHECKS = {"GL06", "GL07", "GL08", "SS01", "PR01", "PR02", "PR03", "PR07", "RT01", "RT03", "YD01"}

@@ -29,9 +29,9 @@ _MOST_LOG_RANGE = 100  # keeps exp from overflowing in an interval that is far t
 # The rest are rough choices of where interpolating repays its overhead. They affect the speed, and not the accuracy.
 _BUSY = 2 * _NODE_COUNT  # points in an interval
 _FEWEST_POINTS = 200
-_SMALLEST_SIGMA = 1e-7  # narrower intervals are seldom busy
-_MOST_INTERVALS_A_POINT = 4  # on each side of 0
-# As m <= 1, all but 1e-15 of the mass lies within 1 + 8 sigma of 0. The intervals end there.
+_SMALLEST_SIGMA = 1e-7  # as a share of the largest |x|; narrower intervals are seldom busy
+_MOST_INTERVALS_A_POINT = 4  # on each side of the support's middle
+# All but 1e-15 of the mass lies within 8 sigma of the shrunken support. The intervals end there.
 _DEVIATIONS_COVERED = 8
 # In the tails p is steep. If many points there are left unsettled, they get a second try with shorter intervals.
 _WORTH_A_SECOND_TRY = 8 * _BUSY
@@ -57,20 +57,28 @@ class _Interpolants(NamedTuple):
     settled: np.ndarray
 
 
-def is_worth_trying(x: np.ndarray, scales: Scales) -> bool:
-    """Tell whether the points (n, d) are many, lie on a line, and share a sigma that is not tiny."""
+def is_worth_trying(x: np.ndarray, scales: Scales, box: np.ndarray) -> bool:
+    """Tell whether the points (n, d) are many, lie on a line, and share a sigma that is not tiny beside the box."""
     n, d = x.shape
-    return d == 1 and n > _FEWEST_POINTS and len(scales.sigma) == 1 and scales.sigma[0] > _SMALLEST_SIGMA
+    if d > 1 or n <= _FEWEST_POINTS or len(scales.sigma) > 1:
+        return False
+    return bool(scales.sigma[0] > _SMALLEST_SIGMA * scales.m[0] * np.abs(box).max())
 
 
-def interpolated(exact: Exact, x: np.ndarray, sigma: float, parts: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Return what ``exact(x)`` would, for x of shape (n, 1), from intervals of about the width sigma / parts."""
+def interpolated(
+    exact: Exact, x: np.ndarray, sigma: float, support: np.ndarray, parts: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return what ``exact(x)`` would, for x of shape (n, 1), from intervals of about the width sigma / parts.
+
+    ``support`` holds the two ends of that of m x_0.
+    """
     width = 2.0 ** round(math.log2(sigma)) / parts
-    covered = 1 + _DEVIATIONS_COVERED * sigma
+    covered = np.ptp(support) / 2 + _DEVIATIONS_COVERED * sigma
     half_count = min(math.ceil(covered / width), _MOST_INTERVALS_A_POINT * len(x))
-    interval, counts = _locate(x, width, half_count)
+    first = round(support.mean() / width) - half_count
+    interval, counts = _locate(x, width, first, 2 * half_count)
     busy = np.flatnonzero(counts[:-1] >= _BUSY)
-    fits = _interpolants(exact, busy - half_count, width, sigma)
+    fits = _interpolants(exact, busy + first, width, sigma)
 
     # Each point's row of the series, or -1 if it has none.
     row_of_interval = np.full(len(counts), -1)
@@ -88,7 +96,7 @@ def interpolated(exact: Exact, x: np.ndarray, sigma: float, parts: int = 1) -> t
     rest = np.flatnonzero(rows < 0)
     unsettled_points = counts[busy[~fits.settled]].sum()
     if parts == 1 and unsettled_points > _WORTH_A_SECOND_TRY:
-        log_p[rest], score[rest] = interpolated(exact, x[rest], sigma, _SECOND_TRY_PARTS)
+        log_p[rest], score[rest] = interpolated(exact, x[rest], sigma, support, _SECOND_TRY_PARTS)
     else:
         log_p[rest], score[rest] = exact(x[rest])
     return log_p, score
@@ -108,17 +116,16 @@ def _interpolants(exact: Exact, starts: np.ndarray, width: float, sigma: float) 
 
 
 @kernel(nogil=True)
-def _locate(x: np.ndarray, width: float, half_count: int) -> tuple[np.ndarray, np.ndarray]:
+def _locate(x: np.ndarray, width: float, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's interval, and how many points each interval holds.
 
-    Interval k begins at ``(k - half_count) * width``. An extra, last one stands for all points outside the others.
+    Interval k begins at ``(first + k) * width``. An extra, last one stands for all points outside the others.
     """
-    elsewhere = 2 * half_count
     interval = np.empty(len(x), np.int64)
-    counts = np.zeros(elsewhere + 1, np.int64)
+    counts = np.zeros(count + 1, np.int64)
     for i in range(len(x)):
-        place = x[i, 0] / width
-        interval[i] = math.floor(place) + half_count if abs(place) < half_count else elsewhere
+        place = np.floor(x[i, 0] / width) - first
+        interval[i] = int(place) if 0 <= place < count else count
         counts[interval[i]] += 1
     return interval, counts
 

@@ -7,8 +7,8 @@
 3. `splitting` and `projection` offer splines of N terms.
 4. `decomposition` takes the closest, as `total_variation` measures it, and `refining` chooses N.
 
-`coefficients` reads a spline that is given directly, and `drawing` samples from one. `diffused` evaluates a spline
-under noise, with the help of `terms`, `factors` and `moments`.
+`coefficients` and `images` read a spline that is given directly, `placement` puts it on the user's box, and `drawing`
+samples from it. `trains` holds the tensor trains of B-splines. The package `diffused` evaluates both kinds under noise.
 
 Three modules serve the paper's re-expansion of Lemma B.6. `many_bits` evaluates a spline under noise past float64's
 accuracy, `quasi_interpolation` turns those values into coefficients, and `cut_off` diffuses the result.

@@ -42,6 +42,11 @@ class Box(NamedTuple):
         """Describe the box that has ``half`` cells on each side of 0, along each of d axes."""
         return cls(level, lo=(-half,) * d, hi=(half,) * d)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """The box's ends (d, 2) as values of x."""
+        return np.column_stack([self.lo, self.hi]) / 2**self.level
+
     def finer(self) -> Box:
         """Describe the same region in the cells of the next level."""
         return Box(self.level + 1, tuple(2 * end for end in self.lo), tuple(2 * end for end in self.hi))
@@ -111,15 +116,21 @@ class Patch(NamedTuple):
 
     def pieces(self, degree: int) -> np.ndarray:
         """Integrate each piece of each factor. The result is (terms, d, degree + 1), and 0 outside the box."""
-        cells = self.shifts[:, :, None] + np.arange(degree + 1)
-        inside = (cells >= np.array(self.box.lo)[:, None]) & (cells < np.array(self.box.hi)[:, None])
-        # A polynomial's integral over [0, 1] is the mean of its Bernstein coefficients.
-        integrals = bernstein_pieces(degree).mean(axis=1) / 2**self.box.level
-        return np.where(inside, integrals, 0.0)
+        lo, hi = np.array(self.box.lo)[:, None], np.array(self.box.hi)[:, None]
+        return piece_integrals(self.shifts, lo, hi, degree) / 2**self.box.level
 
     def masses(self, degree: int) -> np.ndarray:
         """Integrate each term over the box."""
         return self.coefficients * self.pieces(degree).sum(axis=2).prod(axis=1)
+
+
+def piece_integrals(
+    shifts: np.ndarray, lo: np.ndarray | int, hi: np.ndarray | int, degree: int
+) -> np.ndarray:
+    """Integrate the pieces of B-splines on cells of side 1, along a new last axis. Those outside [lo, hi] get 0."""
+    cells = shifts[..., None] + np.arange(degree + 1)
+    # A polynomial's integral over [0, 1] is the mean of its Bernstein coefficients.
+    return np.where((cells >= lo) & (cells < hi), bernstein_pieces(degree).mean(axis=1), 0.0)
 
 
 def total_mass(patches: Sequence[Patch], degree: int) -> float:
@@ -135,7 +146,7 @@ def upper_bound(patches: Sequence[Patch]) -> float:
 def require_mass(mass: float) -> None:
     """Raise a ValueError unless a function of this mass can be scaled to a density."""
     if not 0 < mass < math.inf:
-        raise ValueError(f"the mass on [-1, 1]^d is {mass}, but a density needs a positive, finite one")
+        raise ValueError(f"the mass on the box is {mass}, but a density needs a positive, finite one")
 
 
 def bernstein_basis(xi: np.ndarray, degree: int) -> np.ndarray:

@@ -2,22 +2,29 @@
 
 import numpy as np
 
+from ..costs import limits
 from .basis import Box, Patch
+from .placement import Placement
 from .targets import MOST_AXES
 
 MOST_TERMS = 2_000_000  # a chosen limit, which bounds the memory and the time
 # Each subdivision brings a smooth spline's coefficients four times closer to its values. The limit is a choice: it
 # refuses a spline that stays positive by less than about 4^-6 of its coefficients' second differences.
 _MOST_SUBDIVISIONS = 6
-_SIZES_SHOWN = 4  # in the message about a wrong shape
+_BYTES_A_TERM_AND_AXIS = (
+    100  # an allowance for the indices and their copies while the terms are sorted and packed
+)
 
 
-def patch_of(coefficients: np.ndarray, degree: int) -> Patch:
-    """Read the coefficients of one whole level, as `SplineDensity` takes them.
+def patch_of(coefficients: np.ndarray, degree: int, user_box: np.ndarray) -> tuple[Patch, Placement]:
+    """Read the coefficients of one whole level, as `SplineDensity` takes them, and place their cells on a box (d, 2).
 
     A positive spline can have negative coefficients. It is then subdivided until it has none.
     """
-    box = _cube_of(coefficients.shape, degree)
+    box = box_of(coefficients.shape, degree)
+    placement = Placement.of(box.ends, user_box)
+    size = _BYTES_A_TERM_AND_AXIS * coefficients.size * coefficients.ndim
+    limits.check_memory(size, f"a spline of {coefficients.size:,} terms", "give a coarser array")
     if not np.isfinite(coefficients).all():
         where = np.argwhere(~np.isfinite(coefficients))[0].tolist()
         raise ValueError(f"coefficients{where} is {coefficients[tuple(where)]}, but all must be finite")
@@ -27,31 +34,40 @@ def patch_of(coefficients: np.ndarray, degree: int) -> Patch:
         subdivisions = patch.box.level - box.level
         next_term_count = len(patch.shifts) * 2**coefficients.ndim
         if subdivisions >= _MOST_SUBDIVISIONS or next_term_count > MOST_TERMS:
-            raise _negative_spline(coefficients, patch, degree)
+            raise _negative_spline(coefficients, patch, degree, placement)
         patch = patch.subdivided(degree)
-    return patch.positive()
+    return patch.positive(), placement
 
 
-def _cube_of(shape: tuple[int, ...], degree: int) -> Box:
-    """Find the level on which the cube has B-splines of this shape."""
-    cells = shape[0] - degree if shape else 0
-    is_power_of_two = cells >= 2 and cells.bit_count() == 1
-    if not is_power_of_two or len(set(shape)) > 1 or len(shape) > MOST_AXES:
-        sizes = ", ".join(str(2 ** (k + 1) + degree) for k in range(_SIZES_SHOWN))
+def require_shape(shape: tuple[int, ...], degree: int) -> None:
+    """Refuse coefficients that have too few or too many axes, or too few entries for one cell."""
+    if not 1 <= len(shape) <= MOST_AXES:
         raise ValueError(
-            f"coefficients must have 2**(k + 1) + degree entries ({sizes}, ...) along each of 1 to {MOST_AXES} "
-            f"axes, but their shape is {shape}"
+            f"coefficients must have 1 to {MOST_AXES} axes, but they have {len(shape)}; ChainDensity takes more"
         )
-    level = cells.bit_length() - 2  # since cells = 2^(level + 1)
-    return Box.cube(level, len(shape))
+    if min(shape) <= degree:
+        raise ValueError(
+            f"a spline of degree {degree} needs at least {degree + 1} coefficients along each axis, but their shape is "
+            f"{shape}; give more, or lower the degree"
+        )
 
 
-def _negative_spline(coefficients: np.ndarray, subdivided: Patch, degree: int) -> ValueError:
+def box_of(shape: tuple[int, ...], degree: int) -> Box:
+    """Find cells for B-splines of this shape: on the first level whose cube has enough, from its lowest corner on."""
+    cells = [count - degree for count in shape]
+    level = max(0, (max(cells) - 1).bit_length() - 1)  # the cube has 2^(level + 1) cells along an axis
+    corner = -(2**level)
+    return Box(level, lo=(corner,) * len(shape), hi=tuple(corner + count for count in cells))
+
+
+def _negative_spline(
+    coefficients: np.ndarray, subdivided: Patch, degree: int, placement: Placement
+) -> ValueError:
     """Make the error that names the user's lowest coefficient, and the place where the spline is lowest."""
     lowest = [int(index) for index in np.unravel_index(coefficients.argmin(), coefficients.shape)]
     shift = subdivided.shifts[subdivided.coefficients.argmin()]
     centre = (shift + (degree + 1) / 2) / 2**subdivided.box.level
     return ValueError(
         f"coefficients{lowest} is {coefficients.min():.6g}, and the spline is negative or too close to it "
-        f"near x = {np.clip(centre, -1, 1).tolist()}; raise the negative coefficients, or use from_function"
+        f"near x = {placement.to_user(centre).tolist()}; raise the negative coefficients, or use from_function"
     )

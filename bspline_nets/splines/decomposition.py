@@ -9,9 +9,14 @@ negative coefficients. `splitting` chooses the terms on each box.
 import math
 from typing import NamedTuple
 
-from ..support.arguments import integer, real
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..formulas.roughness import Bounds
+from ..support.arguments import integer, real, real_array
 from .basis import MOST_DEGREE, Box, Patch, require_mass
 from .cell_series import CellSeries
+from .placement import Placement, checked_box, cube
 from .splitting import Splitter
 from .survey import Survey
 from .targets import Function, Target
@@ -33,13 +38,16 @@ class Decomposer:
     """Decomposes one function, for any number of terms. It keeps its fits, so each further budget costs less.
 
     Without ``boundary`` this is Lemma F.11. With it, it is Lemma B.4, and the shell's width is ``boundary`` rounded
-    down to a power of two.
+    down to a power of two. The work is done on the cube, which ``placement`` maps to the user's box.
     """
 
-    def __init__(self, survey: Survey, degree: int, boundary: float | None = None) -> None:
+    def __init__(
+        self, survey: Survey, degree: int, boundary: float | None = None, placement: Placement | None = None
+    ) -> None:
         self.survey = survey
         self.degree = degree
         d = survey.target.d
+        self.placement = placement or Placement.on_cube(d)
         self._boxes = [Box.cube(0, d)] if boundary is None else _inner_cube_and_shell(d, boundary)
         series = CellSeries(survey, degree)
         self._splitters = [Splitter(series, box) for box in self._boxes]
@@ -91,15 +99,34 @@ class Decomposer:
         return Decomposition(patches, N, total_variation(self.survey, patches, self.degree))
 
 
-def decomposer_of(f: Function | str, d: int | None, degree: int, boundary: float | None = None) -> Decomposer:
+def decomposer_of(
+    f: Function | str, d: int | None, degree: int, boundary: float | None = None, box: ArrayLike | None = None
+) -> Decomposer:
     """Check the arguments of `SplineDensity.from_function`, and only then survey the function."""
+    ends = real_array("box", (-1, 1) if box is None else box)
+    if d is None and ends.ndim == 2:
+        d = len(ends)
     target = Target.of(f, d)
+    placement = Placement.of(cube(target.d), checked_box(ends, target.d))
+    if not placement.is_cube:
+        target = _pulled_back(target, placement)
     degree = integer("degree", degree, 0, MOST_DEGREE)
     if boundary is not None:
         boundary = real("boundary", boundary, _THINNEST_SHELL, 1)
     survey = Survey(target)
     require_mass(survey.mass)
-    return Decomposer(survey, degree, boundary)
+    return Decomposer(survey, degree, boundary, placement)
+
+
+def _pulled_back(target: Target, placement: Placement) -> Target:
+    """Turn a function on the user's box into one on the cube."""
+    bounds = target.bounds
+
+    def bounds_on_cube(low: np.ndarray, high: np.ndarray) -> Bounds:
+        assert bounds
+        return bounds(placement.to_user(low), placement.to_user(high))
+
+    return Target(lambda y: target(placement.to_user(y)), target.d, target.text, bounds and bounds_on_cube)
 
 
 def _inner_cube_and_shell(d: int, width: float) -> list[Box]:

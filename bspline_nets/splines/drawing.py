@@ -21,11 +21,18 @@ def draw_from(patches: Sequence[Patch], degree: int, n: int, rng: np.random.Gene
     draws = []
     for patch, masses, count in zip(patches, term_masses, counts, strict=True):
         term = rng.choice(len(masses), count, p=masses / masses.sum())
-        piece = _choose(patch.pieces(degree)[term], rng)
-        i = _choose(bernstein_pieces(degree)[piece], rng)
-        within_cell = rng.beta(i + 1, degree - i + 1)
-        draws.append((patch.shifts[term] + piece + within_cell) / 2**patch.box.level)
+        in_cells = within_factors(patch.shifts[term], patch.pieces(degree)[term], degree, rng)
+        draws.append(in_cells / 2**patch.box.level)
     return np.vstack(draws)[rng.permutation(n)]
+
+
+def within_factors(
+    shifts: np.ndarray, pieces: np.ndarray, degree: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw a place, in cells, from each of some factors. ``pieces`` holds their pieces' masses along a last axis."""
+    piece = _choose(pieces, rng)
+    i = _choose(bernstein_pieces(degree)[piece], rng)
+    return shifts + piece + rng.beta(i + 1, degree - i + 1)
 
 
 def _choose(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

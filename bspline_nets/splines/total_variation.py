@@ -9,10 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .basis import Patch, neighbourhood, total_mass, upper_bound
-from .diffused import undiffused_values
+from .basis import Patch, neighbourhood, total_mass
+from .diffused.kernel import undiffused_values
+from .diffused.terms import Terms
+from .placement import Placement
 from .survey import Survey
-from .terms import Terms
 
 _POINTS = (
     2**15
@@ -28,7 +29,7 @@ def total_variation(survey: Survey, patches: Sequence[Patch], degree: int) -> fl
     sides = 2.0**-levels
     x = _points_in(cells, sides)
 
-    spline = undiffused_values(Terms.pack(patches, degree, upper_bound(patches)), x) / mass
+    spline = undiffused_values(Terms.of(patches, degree, Placement.on_cube(survey.target.d)), x) / mass
     function = survey.target(x) / survey.mass
     mean_gaps = np.abs(spline - function).reshape(len(cells), -1).mean(axis=1)
     volumes = sides**survey.target.d

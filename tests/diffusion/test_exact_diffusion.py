@@ -2,11 +2,11 @@
 
 import math
 import pickle
-from functools import cache
 
 import mpmath
 import numpy as np
 import pytest
+import spline_oracle
 from hypothesis import given, settings, strategies as st
 from scipy import stats
 from scipy.interpolate import BSpline, NdBSpline
@@ -22,48 +22,12 @@ def random_density(d, k, degree, seed=0, zeros=0.0):
     return bn.SplineDensity(coefficients, degree), coefficients
 
 
-def in_mpmath(density, x, t):
-    """log p_t and sigma times the score, from truncated powers and enough digits to survive their cancellation."""
-    l = density.degree
-    m = mpmath.exp(-mpmath.mpf(t))
-    sigma = mpmath.sqrt(-mpmath.expm1(-2 * mpmath.mpf(t)))
-
-    @cache
-    def tail(z):  # of z^n phi(z), outwards from z
-        moments = [mpmath.ncdf(-abs(z)) * mpmath.sign(z or 1), mpmath.npdf(z)]
-        for n in range(2, l + 2):
-            moments.append(z ** (n - 1) * mpmath.npdf(z) + (n - 1) * moments[n - 2])
-        return moments
-
-    @cache
-    def factor(x, k, j, lo, hi):
-        """The diffusion of N_l(2^k y - j), cut to the cells from lo to hi, and sigma times its derivative."""
-        totals = [0, 0]
-        for i in range(l + 1):
-            a, b = ((m * end / 2**k - x) / sigma for end in (max(j + i, lo), min(j + l + 1, hi)))
-            if a >= b:
-                continue
-            whole = [(a < 0 <= b) * (n % 2 == 0) * mpmath.fac2(n - 1) for n in range(l + 2)]
-            moments = [u - v + w for u, v, w in zip(tail(a), tail(b), whole, strict=True)]
-            for n, q in np.ndindex(l + 1, 2):
-                power = math.comb(l, n) * (2**k * sigma / m) ** n * (2**k * x / m - j - i) ** (l - n)
-                totals[q] += (
-                    (-1) ** i * math.comb(l + 1, i) * power * moments[n + q] / (math.factorial(l) * m)
-                )
-        return totals
-
-    sums = [0] * (density.d + 1)
-    for (k, lo, hi), shifts, coefficients in density.patches:
-        for shift, c in zip(shifts.tolist(), coefficients.tolist(), strict=True):
-            axes = [factor(mpmath.mpf(x[a]), k, shift[a], lo[a], hi[a]) for a in range(density.d)]
-            for out in range(density.d + 1):
-                sums[out] += c * math.prod(axis[out == a + 1] for a, axis in enumerate(axes))
-    return float(mpmath.log(sums[0])), [float(slope / sums[0]) for slope in sums[1:]]
-
-
 def assert_matches_mpmath(density, x, t, gaps=False):
-    with mpmath.workdps(260):
-        log_p, slope = in_mpmath(density, x, t)
+    with mpmath.workdps(spline_oracle.DIGITS):
+        m = mpmath.exp(-mpmath.mpf(t))
+        sigma = mpmath.sqrt(-mpmath.expm1(-2 * mpmath.mpf(t)))
+    log_p, score, *_ = spline_oracle.of_patches(density, x, m, sigma)
+    slope = float(sigma) * score
     # Midway across a gap in the support, the last bit of x moves the weights of its two sides.
     rel = 1e-10 + gaps * 1e-14 * abs(log_p)
     # Far out, the rounding of log p itself is past 1e-10.
@@ -205,8 +169,8 @@ UNIFORM = bn.SplineDensity([1, 1], 0)
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
-        (lambda: bn.SplineDensity(np.ones(6)), r"\(5, 7, 11, 19, ...\).*\(6,\)"),
-        (lambda: bn.SplineDensity(np.ones((5, 7))), "shape"),
+        (lambda: bn.SplineDensity(np.ones((5, 3))), r"at least 4 coefficients.*\(5, 3\)"),
+        (lambda: bn.SplineDensity(np.ones((2,) * 7), 0), "1 to 6 axes.*ChainDensity"),
         (lambda: bn.SplineDensity([1, 1, -9, 1, 1]), r"coefficients\[2\] is -9.*near x = \[0.0\]"),
         (lambda: bn.SplineDensity([1, np.nan], 0), r"coefficients\[1\] is nan"),
         (lambda: bn.SplineDensity([0, 0], 0), "mass"),

@@ -1,0 +1,250 @@
+"""Evaluate a tensor train's diffusion at each point.
+
+Noise acts on each axis alone. So the diffused train is the product of the same cores, with each link's spline diffused.
+One sweep forwards gives the sum over all paths up to each state, and so p. One sweep backwards gives the sums onwards
+from each state. A core's slopes between those two give that axis's score. Both sweeps rescale at every core.
+
+A path that starts far behind can win later. So the sweeps bound what the windows and underflow may have lost. If that
+is too much, they run again with wider windows, and at last with a unit for each state.
+"""
+
+import math
+
+import numpy as np
+
+from ...support.compilation import kernel
+from .links import Links, Scratch, diffuse_links
+from .requests import Answer, Request, on_all_cores
+from .views import (
+    CURVATURE,
+    SLOPE,
+    VALUE,
+    answer_means,
+    answer_nan,
+    answer_slopes,
+    hot,
+    log_factor,
+    set_noise,
+    set_point,
+)
+
+# The windows' squared radii in deviations, for each attempt. The first suits nearly all draws of the law, the second
+# is as far as float64 holds the Gaussian with room to spare, and the last takes every factor, one by one.
+_REACHES = 90.0, 1000.0, 1e300
+_MOST_LOSS = 1e-13  # of p
+_UNDERFLOW = 1e-300  # at most this is lost from a rescaled sum
+_SAFE_PRODUCT = (
+    1e-50  # a product of rescalings is taken into the logarithm before it passes this or its inverse
+)
+_COST_OF_AN_AXIS = 2000  # in multiply-adds, roughly, before any link is counted
+
+
+def evaluate(links: Links, request: Request) -> Answer:
+    """Answer a request, on all cores."""
+    answer = Answer.empty(request)
+    n, d = request.x.shape
+
+    def work(part: slice) -> None:
+        first, end, _ = part.indices(n)
+        _evaluate(links, request, answer, first, end, Scratch.of(links))
+
+    on_all_cores(work, n, _COST_OF_AN_AXIS * d + len(links.coefficients))
+    return answer
+
+
+@kernel(nogil=True, error_model="numpy", _nrt=False)
+def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: int, scratch: Scratch) -> None:
+    views = scratch.views
+    placement = links.factors.placement
+    last_row = CURVATURE if len(request.v) else SLOPE
+    m = sigma = fall = 0.0
+    for i in range(first, end):
+        if i == first or len(request.m) > 1:
+            time = i if len(request.m) > 1 else 0
+            m = request.m[time]
+            sigma = request.sigma[time]
+            fall = request.fall[time]
+            for a in range(len(views)):
+                set_noise(views[a], placement.unit[a], m, sigma)
+
+        log_outside = 0.0
+        is_nan = math.isnan(views[0].tau)
+        for a in range(len(views)):
+            set_point(views[a], placement, a, request.x[i, a], m, sigma, fall)
+            log_outside += log_factor(views[a], sigma)
+            is_nan |= math.isnan(request.x[i, a])
+        if is_nan:
+            answer_nan(answer, i)
+            continue
+
+        for attempt, reach in enumerate(_REACHES):
+            one_by_one = attempt == len(_REACHES) - 1
+            log_sum = 0.0
+            for a in range(len(views)):
+                diffuse_links(links, a, reach, one_by_one, last_row, scratch)
+            if one_by_one:
+                log_sum += _give_states_units(links, last_row, scratch)
+            log_sum += _sweep_forwards(links, request, i, scratch)
+            cut_off = math.exp(-reach / 2) if sigma else 0.0
+            loss = _sweep_backwards(links, request, answer, i, m, sigma, cut_off, scratch)
+            answer.log_p[i] = log_sum + log_outside
+            if log_sum > -np.inf and loss <= _MOST_LOSS:
+                break
+
+
+@hot
+def _sweep_forwards(links: Links, request: Request, i: int, scratch: Scratch) -> float:
+    """Fill in the sums over the paths up to each state, and return the log of that over all paths."""
+    before = scratch.before
+    rows = scratch.rows
+    for state in range(before.shape[1]):
+        before[VALUE, state] = before[SLOPE, state] = 0.0
+    before[VALUE, 0] = 1.0
+
+    log_sum = 0.0
+    product = 1.0
+    for a in range(len(scratch.views)):
+        for link in range(links.link_start[a], links.link_end[a]):
+            before[VALUE, links.target[link]] += before[VALUE, links.source[link]] * rows[VALUE, link]
+        if len(request.v):
+            step = scratch.views[a].gain * request.v[i, a]
+            for link in range(links.link_start[a], links.link_end[a]):
+                source = links.source[link]
+                slope = (
+                    before[SLOPE, source] * rows[VALUE, link]
+                    + before[VALUE, source] * rows[SLOPE, link] * step
+                )
+                before[SLOPE, links.target[link]] += slope
+
+        size = _rescale(before, links.state_start[a + 1], links.state_start[a + 2])
+        if min(size, product) > _SAFE_PRODUCT and max(size, product) < 1 / _SAFE_PRODUCT:
+            product *= size
+        else:
+            log_sum += np.log(size) + np.log(product)
+            product = 1.0
+    return log_sum + np.log(product)
+
+
+@hot
+def _sweep_backwards(
+    links: Links,
+    request: Request,
+    answer: Answer,
+    i: int,
+    m: float,
+    sigma: float,
+    cut_off: float,
+    scratch: Scratch,
+) -> float:
+    """Fill in the sums onwards from each state, and answer each axis. Return a bound on the share of p that is lost.
+
+    A window leaves out at most ``cut_off`` times a core's peak. That much is added to each link here, so these sums are
+    upper bounds. With them the loss is at most the sum over the cores of what each one's addition contributes.
+    """
+    before = scratch.before
+    after = scratch.after
+    rows = scratch.rows
+    last_state = after.shape[1] - 1
+    for state in range(last_state + 1):
+        after[VALUE, state] = after[SLOPE, state] = 0.0
+    after[VALUE, last_state] = 1.0
+    has_mass = before[VALUE, last_state] > 0
+    if len(request.v):
+        answer.laplacian[i] = 0.0
+
+    loss = 0.0
+    for a in range(len(scratch.views) - 1, -1, -1):
+        view = scratch.views[a]
+        unit = links.factors.placement.unit[a]
+        left_out = cut_off * links.peak[a]
+        total = slope = paths = 0.0
+        for link in range(links.link_start[a], links.link_end[a]):
+            onwards = after[VALUE, links.target[link]]
+            around = before[VALUE, links.source[link]] * onwards
+            total += around * rows[VALUE, link]
+            slope += around * rows[SLOPE, link]
+            paths += around
+            after[VALUE, links.source[link]] += (rows[VALUE, link] + left_out) * onwards
+        inverse = 1 / total if has_mass and total > 0 else 0.0
+        loss += (left_out * paths + _UNDERFLOW * (1 + links.peak[a])) / abs(total)
+        mean = slope * inverse
+        answer_means(view, unit, m, sigma, mean, answer, i, a)
+
+        if len(request.v):
+            step = view.gain * request.v[i, a]
+            curvature, with_others = _second_sums(links, a, step, scratch)
+            own = curvature * inverse
+            product = with_others * inverse + own * step - mean * before[SLOPE, last_state]
+            answer_slopes(view, unit, request.v[i, a], product, own - mean**2, answer, i, a)
+
+        _rescale(after, links.state_start[a], links.state_start[a + 1])
+        for state in range(links.state_start[a], links.state_start[a + 1]):
+            after[VALUE, state] += _UNDERFLOW
+    return loss
+
+
+@hot
+def _second_sums(links: Links, axis: int, step: float, scratch: Scratch) -> tuple[float, float]:
+    """Carry the derivatives of the sums back through a core.
+
+    Return the sum with that core's curvatures, and the derivative along the other axes of the sum with its slopes.
+    """
+    before = scratch.before
+    after = scratch.after
+    rows = scratch.rows
+    curvature = with_others = 0.0
+    for link in range(links.link_start[axis], links.link_end[axis]):
+        source = links.source[link]
+        target = links.target[link]
+        curvature += before[VALUE, source] * rows[CURVATURE, link] * after[VALUE, target]
+        around = before[SLOPE, source] * after[VALUE, target] + before[VALUE, source] * after[SLOPE, target]
+        with_others += around * rows[SLOPE, link]
+        after[SLOPE, source] += (
+            rows[VALUE, link] * after[SLOPE, target] + rows[SLOPE, link] * step * after[VALUE, target]
+        )
+    return curvature, with_others
+
+
+@hot
+def _rescale(sums: np.ndarray, first: int, end: int) -> float:
+    """Divide the sums of some states, and their derivatives, by their total. Return that, or 0 if they are all lost."""
+    size = 0.0
+    for state in range(first, end):
+        size += abs(sums[VALUE, state])  # a window that cuts a factor can leave it a little below 0
+    size = size if size > _UNDERFLOW else 0.0
+    inverse = 1 / size if size else 0.0
+    for state in range(first, end):
+        sums[VALUE, state] *= inverse
+        sums[SLOPE, state] *= inverse
+    return size
+
+
+@hot
+def _give_states_units(links: Links, last_row: int, scratch: Scratch) -> float:
+    """Rescale links that have units of their own, so that the sum up to each state is 1. Return the log of p's unit."""
+    log_sums = scratch.before[VALUE]  # free until the sweep forwards
+    log_sums[:] = -np.inf
+    log_sums[0] = 0.0
+    log_units = scratch.log_units
+    log_unit = 0.0
+    for a in range(len(scratch.views)):
+        of_core = range(links.link_start[a], links.link_end[a])
+        # The largest unit is taken out first, since it may be so large that a sum with it would lose digits.
+        largest = -np.inf
+        for link in of_core:
+            log_units[link] += log_sums[links.source[link]]
+            largest = max(largest, log_units[link])
+        log_unit += largest
+
+        for link in of_core:
+            value = scratch.rows[VALUE, link]
+            is_held = value > 0 and log_units[link] > -np.inf
+            log_units[link] = (log_units[link] - largest) + np.log(value) if is_held else -np.inf
+            log_sums[links.target[link]] = np.logaddexp(log_sums[links.target[link]], log_units[link])
+        for link in of_core:
+            value = scratch.rows[VALUE, link]
+            is_held = log_units[link] > -np.inf
+            share = math.exp(log_units[link] - log_sums[links.target[link]])
+            for row in range(last_row + 1):
+                scratch.rows[row, link] = scratch.rows[row, link] / value * share if is_held else 0.0
+    return log_unit + log_sums[len(log_sums) - 1]

@@ -1,0 +1,209 @@
+"""Add up a patch's terms, once its factors are diffused.
+
+A *sum* takes one of the three rows along each axis. The first takes the values along all of them, and gives p. The next
+d take one slope each, and give the score. Any others take two slopes or one curvature, and give the Hessian.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.lane_functions import LANES
+from ...engine.lanes import NARROW, lane_sum, load, multiply_add, splat
+from .factors import LOG_UNIT, search
+from .segments import Work, work_space
+from .terms import Terms
+from .views import ROWS, VALUE, VIEW, hot
+
+# The columns of `Scratch.window`.
+BEGIN = 0
+END = 1
+
+
+class Scratch(NamedTuple):
+    """The arrays that one thread reuses for every point.
+
+    The first three have an entry for each axis, and a spare one. That stands for the rows of a sheet in one dimension.
+
+    Attributes
+    ----------
+    rows
+        What `diffuse_factors` wrote for each axis.
+    window
+        The range of the factors that it diffused.
+    choices
+        Of shape (d + 1, sums): the row that each sum takes along each axis.
+    views, work
+        How the point sees each axis, and the work space of `diffuse_factors`.
+    sheet
+        One sheet's sums, by the row that they take along each of its two axes.
+    sums
+        The sums so far.
+    """
+
+    rows: np.ndarray
+    window: np.ndarray
+    choices: np.ndarray
+    views: np.ndarray
+    work: Work
+    sheet: np.ndarray
+    sums: np.ndarray
+
+    @classmethod
+    def of(cls, terms: Terms, d: int, wants_hessian: bool) -> Scratch:
+        """Allocate the arrays, and give the spare axis its single factor 1."""
+        rows = terms.factors.result_space(d + 1)
+        rows[d, VALUE, 0] = 1
+        window = np.zeros((d + 1, 2), np.int64)
+        window[d, END] = 1
+        choices = _choices(d, wants_hessian)
+        views = np.zeros(d, VIEW)
+        work = work_space(terms.factors.tables)
+        return cls(rows, window, choices, views, work, np.zeros((ROWS, ROWS)), np.zeros(choices.shape[1]))
+
+
+@cache
+def _choices(d: int, wants_hessian: bool) -> np.ndarray:
+    """List the sums. Number ``1 + a`` has the slope along axis a, and ``1 + d + a d + b`` those along a and b."""
+    slopes = np.eye(d, d + 1, dtype=np.int64)
+    sums = [np.zeros((1, d + 1), np.int64), slopes]
+    if wants_hessian:
+        sums.append((slopes[:, None] + slopes).reshape(d * d, d + 1))
+    return np.ascontiguousarray(np.vstack(sums).T)
+
+
+@hot
+def add_patch(
+    terms: Terms, patch: int, one_by_one: bool, last_row: int, log_unit: float, scratch: Scratch
+) -> float:
+    """Add the patch's terms that lie in the window to the sums.
+
+    The sums are in units of ``exp(log_unit)``. Factors that were diffused one by one can raise that, so it is returned.
+    """
+    d = len(scratch.views)
+    window = scratch.window
+    row_axis = d - 2 if d > 1 else d
+    first_sheet = terms.sheet_start[patch]
+    sheet_end = terms.sheet_start[patch + 1]
+    if d > 2:
+        first_sheet = search(terms.sheet_factors[0], window[0, BEGIN], first_sheet, sheet_end)
+        sheet_end = search(terms.sheet_factors[0], window[0, END], first_sheet, sheet_end)
+
+    for sheet in range(first_sheet, sheet_end):
+        if not _is_in_window(terms, sheet, window):
+            continue
+        first_run = terms.run_start[sheet]
+        run_end = terms.run_start[sheet + 1]
+        if terms.run_row[first_run] < window[row_axis, BEGIN]:
+            first_run = search(terms.run_row, window[row_axis, BEGIN], first_run, run_end)
+
+        weight = 1.0
+        if one_by_one:
+            sheet_unit = _sum_sheet_in_logs(terms, first_run, run_end, row_axis, last_row, scratch)
+            for a in range(d - 2):
+                sheet_unit += scratch.rows[a, LOG_UNIT, terms.sheet_factors[a, sheet] - window[a, BEGIN]]
+            if sheet_unit == -np.inf:
+                continue
+            log_unit, weight = common_unit(scratch.sums, log_unit, sheet_unit)
+        else:
+            for row in range(VALUE + 1, last_row + 1):
+                _sum_sheet(terms, first_run, run_end, row_axis, row, scratch)
+
+        for k in range(len(scratch.sums)):
+            value = weight * scratch.sheet[scratch.choices[row_axis, k], scratch.choices[d - 1, k]]
+            for a in range(d - 2):
+                value *= scratch.rows[
+                    a, scratch.choices[a, k], terms.sheet_factors[a, sheet] - window[a, BEGIN]
+                ]
+            scratch.sums[k] += value
+    return log_unit
+
+
+@hot
+def _is_in_window(terms: Terms, sheet: int, window: np.ndarray) -> bool:
+    """Tell whether all the factors that a sheet fixes have been diffused."""
+    for a in range(len(terms.sheet_factors)):
+        if not window[a, BEGIN] <= terms.sheet_factors[a, sheet] < window[a, END]:
+            return False
+    return True
+
+
+@hot
+def _sum_sheet(
+    terms: Terms, first_run: int, run_end: int, row_axis: int, other: int, scratch: Scratch
+) -> None:
+    """Fill the four sums of a sheet that take the values or the ``other`` row along each of its axes."""
+    column_axis = len(scratch.views) - 1
+    first_row = scratch.window[row_axis, BEGIN]
+    row_end = scratch.window[row_axis, END]
+    first_column = scratch.window[column_axis, BEGIN]
+    column_end = scratch.window[column_axis, END]
+    of_rows = scratch.rows[row_axis]
+    of_columns = scratch.rows[column_axis]
+
+    zeros = splat(0.0, NARROW)
+    value_value = value_other = other_value = other_other = zeros
+    run = first_run
+    while run < run_end and terms.run_row[run] < row_end:
+        with_values = with_others = zeros
+        column = max(terms.run_begin[run], first_column)
+        stop = min(terms.run_end[run], column_end)
+        while column < stop:
+            coefficients = load(terms.coefficients, terms.run_origin[run] + column, NARROW)
+            values = load(of_columns[VALUE], column - first_column, NARROW)
+            others = load(of_columns[other], column - first_column, NARROW)
+            with_values = multiply_add(coefficients, values, with_values)
+            with_others = multiply_add(coefficients, others, with_others)
+            column += LANES
+        row = terms.run_row[run] - first_row
+        value_value = multiply_add(with_values, of_rows[VALUE, row], value_value)
+        value_other = multiply_add(with_others, of_rows[VALUE, row], value_other)
+        other_value = multiply_add(with_values, of_rows[other, row], other_value)
+        other_other = multiply_add(with_others, of_rows[other, row], other_other)
+        run += 1
+
+    scratch.sheet[VALUE, VALUE] = lane_sum(value_value)
+    scratch.sheet[VALUE, other] = lane_sum(value_other)
+    scratch.sheet[other, VALUE] = lane_sum(other_value)
+    scratch.sheet[other, other] = lane_sum(other_other)
+
+
+@hot
+def _sum_sheet_in_logs(
+    terms: Terms, first_run: int, run_end: int, row_axis: int, last_row: int, scratch: Scratch
+) -> float:
+    """Fill a sheet's sums from factors that each have a unit of their own. Return the log of the sums' unit."""
+    column_axis = len(scratch.views) - 1
+    first_column = scratch.window[column_axis, BEGIN]
+    of_rows = scratch.rows[row_axis]
+    of_columns = scratch.rows[column_axis]
+    scratch.sheet[:] = 0.0
+    log_unit = -np.inf
+    run = first_run
+    while run < run_end and terms.run_row[run] < scratch.window[row_axis, END]:
+        row = terms.run_row[run] - scratch.window[row_axis, BEGIN]
+        stop = min(terms.run_end[run], scratch.window[column_axis, END])
+        for column in range(max(terms.run_begin[run], first_column), stop):
+            place = column - first_column
+            coefficient = terms.coefficients[terms.run_origin[run] + column]
+            term_unit = of_rows[LOG_UNIT, row] + of_columns[LOG_UNIT, place]
+            if coefficient and term_unit > -np.inf:
+                log_unit, weight = common_unit(scratch.sheet, log_unit, term_unit)
+                for i in range(last_row + 1):
+                    for j in range(last_row + 1):
+                        scratch.sheet[i, j] += weight * coefficient * of_rows[i, row] * of_columns[j, place]
+        run += 1
+    return log_unit
+
+
+@hot
+def common_unit(sums: np.ndarray, log_unit: float, other_unit: float) -> tuple[float, float]:
+    """Rewrite the sums for the larger of two units. Return its log, and the weight of a term in the other unit."""
+    if other_unit <= log_unit:
+        return log_unit, math.exp(other_unit - log_unit)
+    shrinkage = math.exp(log_unit - other_unit)
+    for k in range(sums.size):
+        sums.flat[k] *= shrinkage
+    return other_unit, 1.0

@@ -1,0 +1,161 @@
+"""How a point x sees one axis of a spline, and how sums over the spline become its score.
+
+All that follows is in the spline's own units, where the noise in x / m has the deviation tau. The *centre* c is the
+point of the spline's box that is nearest to x / m, and the *gap* is x - m c. A factor N gets three *rows*, which are
+the integrals over y of ``N(y) g(y)`` times
+
+    1,     (y - c) / b,     ((y - c)^2 - b) / b^2.
+
+Here g is the Gaussian ``exp(-(m y - x)^2 / (2 sigma^2))``, divided by its value at c and by ``sqrt(2 pi b)``. The
+*spread* b is tau^2, but no more than a constant.
+
+With little noise and no gap, the rows are the diffused factor and its first two derivatives, which stay finite as sigma
+falls to 0. With much noise they are moments of y, which stay finite as m falls to 0. So the same rows give the score
+and the mean of y given x, and neither needs a difference that cancels.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...support.compilation import subroutine
+from ..placement import Placement
+from .requests import Answer
+
+VALUE = 0
+SLOPE = 1
+CURVATURE = 2
+ROWS = 3
+
+# The spread stops growing at this tau. No cell is wider than 1, and `at_knots` needs b = tau^2 up to three cells.
+WIDEST_TAU = 4.0
+# From this many deviations on, more distance changes no digit of what the factors contribute.
+_FARTHEST = 1e20
+
+VIEW = np.dtype(
+    [
+        # These depend on the time alone.
+        ("tau", float),
+        ("sharpness", float),  # 1 / tau
+        ("spread", float),
+        ("precision", float),  # 1 / spread
+        ("gain", float),  # m b / sigma^2, which turns the mean of (y - c) / b into its share of the score
+        ("stiffness", float),  # the score's derivative that is left once the rows' share is taken away
+        ("log_length", float),  # of sigma / sqrt(b), by which the values are divided to give a density of x
+        # These depend on the point too.
+        ("side", float),  # -1 or 1 if x / m is below or above the box, and 0 within it
+        ("centre", float),  # in the user's units
+        ("own_centre", float),  # in the spline's, as the sum of this and the next
+        ("own_centre_rest", float),
+        ("gap", float),
+        ("z_gap", float),  # the gap's size in deviations
+    ]
+)
+
+hot = subroutine(_nrt=False, error_model="numpy", forceinline=True)
+"""Marks this package's subroutines. They allocate nothing, and a division by zero gives infinity."""
+
+
+@hot
+def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
+    """Fill in the fields that depend on the time alone, for an axis whose own unit is so long."""
+    own_m = m * unit
+    view.tau = sigma / own_m
+    view.sharpness = own_m / sigma
+    view.spread = min(view.tau, WIDEST_TAU) ** 2
+    view.precision = 1 / view.spread
+    if view.tau <= WIDEST_TAU:
+        view.gain = 1 / own_m
+        view.stiffness = 0.0
+        view.log_length = np.log(own_m)
+    else:
+        view.gain = view.sharpness * view.spread / sigma
+        view.stiffness = (view.gain * own_m - 1) / sigma**2
+        view.log_length = np.log(sigma / WIDEST_TAU)
+
+
+@hot
+def set_point(
+    view: Any, placement: Placement, axis: int, x: float, m: float, sigma: float, fall: float
+) -> None:
+    """Fill in the fields that depend on the point's coordinate x."""
+    # With m near 1, x - m y would lose the digits that a small sigma magnifies. So it is (x - y) + fall y then.
+    is_near_one = abs(fall) < 0.5
+    lo = placement.lo[axis]
+    hi = placement.hi[axis]
+    past_lo = (x - lo) + fall * lo if is_near_one else x - m * lo
+    past_hi = (x - hi) + fall * hi if is_near_one else x - m * hi
+
+    if past_lo < 0 or past_hi > 0:
+        is_below = past_lo < 0
+        view.side = -1.0 if is_below else 1.0
+        view.centre = lo if is_below else hi
+        view.own_centre = placement.own_lo[axis] if is_below else placement.own_hi[axis]
+        view.own_centre_rest = 0.0
+        view.gap = past_lo if is_below else past_hi
+        view.z_gap = min(abs(view.gap) / sigma, _FARTHEST)
+    else:
+        unshrunk = x / m if m else lo  # without any data left, every point of the box is as near
+        main_part = x if is_near_one else unshrunk
+        rest = unshrunk * fall if is_near_one else 0.0
+        view.side = 0.0
+        view.centre = unshrunk
+        view.own_centre = (main_part - placement.origin[axis]) / placement.unit[axis]
+        view.own_centre_rest = rest / placement.unit[axis]
+        view.gap = 0.0
+        view.z_gap = 0.0
+
+
+@hot
+def log_factor(view: Any, sigma: float) -> float:
+    """Return the log of what this axis's rows leave out of the density of x."""
+    squared_gap = (view.gap / sigma) ** 2 if view.gap else 0.0
+    return -squared_gap / 2 - view.log_length
+
+
+@hot
+def radius_of(view: Any, reach: float) -> float:
+    """Find the distance from the centre at which the Gaussian g has fallen by ``exp(-reach / 2)``."""
+    # This is the root D of D (D + 2 z_gap) = reach, in a form that does not cancel.
+    deviations = reach / (view.z_gap + math.sqrt(view.z_gap**2 + reach))
+    return view.tau * deviations
+
+
+@hot
+def answer_means(
+    view: Any, unit: float, m: float, sigma: float, mean: float, answer: Answer, i: int, axis: int
+) -> None:
+    """Write one coordinate of the score and of x0. ``mean`` is the sum with this axis's slopes, over that of values."""
+    if sigma:
+        answer.score[i, axis] = view.gain * mean - view.gap / sigma / sigma
+        answer.x0[i, axis] = view.centre + unit * view.spread * mean
+    else:
+        answer.score[i, axis] = view.gain * mean
+        answer.x0[i, axis] = view.centre + view.gap / m
+
+
+@hot
+def answer_slopes(
+    view: Any, unit: float, v: float, product: float, diagonal: float, answer: Answer, i: int, axis: int
+) -> None:
+    """Write one coordinate of the derivatives along v, and add this axis's share of the Laplacian.
+
+    Let C be the matrix of the sums with two slopes, or with one curvature, less the products of the means. Then y given
+    x has the covariance ``b C b + b``. ``product`` is this axis's entry of C (gain v), and ``diagonal`` is that of C.
+    """
+    answer.score_slope[i, axis] = view.gain * product + view.stiffness * v
+    answer.x0_slope[i, axis] = unit * (view.spread * product + view.gain * v)
+    answer.laplacian[i] += view.gain**2 * diagonal + view.stiffness
+
+
+@hot
+def answer_nan(answer: Answer, i: int) -> None:
+    """Answer a point or a time that is NaN."""
+    answer.log_p[i] = np.nan
+    answer.score[i] = np.nan
+    answer.x0[i] = np.nan
+    if len(answer.laplacian):
+        answer.score_slope[i] = np.nan
+        answer.x0_slope[i] = np.nan
+        answer.laplacian[i] = np.nan
