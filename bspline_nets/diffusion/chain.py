@@ -4,9 +4,9 @@ This is their public face. `splines.trains` and `splines.diffused.chains` do the
 input.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from ..splines.basis import MOST_DEGREE
 from ..splines.diffused import chains
 from ..splines.diffused.links import Links
 from ..splines.diffused.requests import Answer, Request
+from ..splines.diffused.terms import Block
 from ..splines.placement import Placement, checked_box
 from ..support.arguments import integer
 from .chain_parts import Factor, Train, checked_cores, markov_train, mixture_train
@@ -170,7 +171,7 @@ class ChainDensity(SplineLaw):
         """The side of the least cell that matters along any axis."""
         sides = []
         for core, unit in zip(self._cores, self.placement.unit, strict=True):
-            scales = np.concatenate([np.full(len(ruler.shifts), ruler.scale) for ruler in core.rulers])
+            scales = core.scales
             finest_first = np.argsort(-scales)
             mass_so_far = np.cumsum(core.masses(self.degree).sum(axis=1)[finest_first])
             sides.append(unit / scales[finest_first[np.argmax(mass_so_far > LITTLE_MASS)]])
@@ -226,11 +227,6 @@ class ChainDensity(SplineLaw):
         """
         return self.placement.to_user(trains.draw_from(self._cores, self.degree, n, rng))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.__dict__.items() if name != "_links"
-        }  # they suit one processor
-
     def __repr__(self) -> str:
         return f"<ChainDensity: d={self.d}, degree={self.degree}, ranks up to {max(self.ranks)}>"
 
@@ -247,9 +243,11 @@ class ChainDensity(SplineLaw):
         self.d = len(train.cores)
         self.ranks = (*(core.shape[0] for core in train.cores), 1)
 
-    def _answer(self, request: Request) -> Answer:
-        return chains.evaluate(self._links, request)
+    def _new_kernel(self) -> Callable[[Request], Answer]:
+        return partial(chains.evaluate, Links.pack(self._cores, self.degree, self.placement))
 
-    @cached_property
-    def _links(self) -> Links:
-        return Links.pack(self._cores, self.degree, self.placement)
+    def _blocks(self) -> list[Block]:
+        (core,) = self._cores
+        ruler_ends = np.cumsum([len(ruler.shifts) for ruler in core.rulers])
+        by_ruler = np.split(core.coefficients.sum(axis=1), ruler_ends[:-1])
+        return list(map(Block.on_line, core.rulers, by_ruler, strict=True))

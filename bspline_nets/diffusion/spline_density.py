@@ -6,7 +6,7 @@ This is their public face. The package `splines` does the work.
 import copy
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +17,8 @@ from ..splines.coefficients import MOST_TERMS, patch_of, require_shape
 from ..splines.decomposition import Decomposer, decomposer_of
 from ..splines.diffused.kernel import evaluate
 from ..splines.diffused.ladder import Ladder
-from ..splines.diffused.requests import Answer, Request
-from ..splines.diffused.terms import Terms
+from ..splines.diffused.requests import Request
+from ..splines.diffused.terms import Block, Terms
 from ..splines.drawing import draw_from
 from ..splines.images import brightness_of, square_pixels
 from ..splines.placement import Placement, checked_box
@@ -292,10 +292,8 @@ class SplineDensity(SplineLaw):
         return SubspaceDensity(self, A)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A user's function may not pickle, and the spline does not need it. The packed terms suit only this processor.
-        state = self.__dict__ | {"survey": None}
-        state.pop("_ladder", None)
-        return state
+        # A user's function may not pickle, and the spline does not need it.
+        return super().__getstate__() | {"survey": None}
 
     def __repr__(self) -> str:
         levels = [patch.box.level for patch in self.own_patches]
@@ -395,9 +393,8 @@ class SplineDensity(SplineLaw):
         self.d = patches[0].shifts.shape[1]
         self.N = sum(len(patch.shifts) for patch in patches)
 
-    def _answer(self, request: Request) -> Answer:
-        return self._ladder(request)
-
-    @cached_property
-    def _ladder(self) -> Ladder:
+    def _new_kernel(self) -> Ladder:
         return Ladder(Terms.of(self.own_patches, self.degree, self.placement), self.N)
+
+    def _blocks(self) -> list[Block]:
+        return [Block.of(patch) for patch in self.own_patches]

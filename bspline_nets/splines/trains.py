@@ -44,6 +44,11 @@ class Core(NamedTuple):
     coefficients: np.ndarray
     shape: tuple[int, int]
 
+    @property
+    def scales(self) -> np.ndarray:
+        """The scale of each B-spline's ruler."""
+        return np.concatenate([np.full(len(ruler.shifts), ruler.scale) for ruler in self.rulers])
+
     def linking(self, sources: np.ndarray, targets: np.ndarray, coefficients: np.ndarray) -> Core:
         """Make a core of other links between the same B-splines. Its shape is the least that holds them."""
         shape = int(sources.max()) + 1, int(targets.max()) + 1
@@ -175,9 +180,8 @@ def draw_from(cores: Sequence[Core], degree: int, n: int, rng: np.random.Generat
 
         factor = factors[chosen]
         shifts = np.concatenate([ruler.shifts for ruler in core.rulers])
-        scales = np.concatenate([np.full(len(ruler.shifts), ruler.scale) for ruler in core.rulers])
         columns[axis] = (
-            within_factors(shifts[factor], core.pieces(degree)[factor], degree, rng) / scales[factor]
+            within_factors(shifts[factor], core.pieces(degree)[factor], degree, rng) / core.scales[factor]
         )
         states = core.targets[links[chosen]]
     return np.ascontiguousarray(columns.T)

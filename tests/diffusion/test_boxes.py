@@ -80,7 +80,7 @@ def test_the_ladder_agrees_with_the_terms(shape, gap):
     x = density.draw_diffused(3000, scales, rng)
     x[::3] += 8 * scales.sigma[::3, None] * rng.normal(size=x[::3].shape)
     request = Request.of(x, scales, v=rng.normal(size=x.shape))
-    ladder = density._ladder
+    ladder = density._kernel
     assert np.mean(tau > 2 * ladder.blurs[0]) > 0.7
     found = ladder(request)
     exact = evaluate(ladder.terms, request)

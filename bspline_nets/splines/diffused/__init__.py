@@ -14,6 +14,7 @@ Then the factors are multiplied and summed:
 - `terms` packs a spline, `sums` adds up its terms, and `kernel` does all of the above for each point.
 - `ladder` stands in for a spline of many terms once the noise has blurred them.
 - `links` and `chains` do for a tensor train what `terms` and `kernel` do for a list of terms.
+- `cumulative` gets the distribution function in one dimension from the same kernel.
 
 `requests` holds what goes into the two kernels and what comes out.
 """

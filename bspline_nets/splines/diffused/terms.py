@@ -47,6 +47,11 @@ class Block(NamedTuple):
             rulers.append(Ruler(2.0**patch.box.level, lo, hi, shifts))
         return cls(rulers, indices, patch.coefficients)
 
+    @classmethod
+    def on_line(cls, ruler: Ruler, coefficients: np.ndarray) -> Block:
+        """Make the block in one dimension that has a term for each of the ruler's factors."""
+        return cls([ruler], np.arange(len(coefficients))[:, None], coefficients)
+
 
 class Terms(NamedTuple):
     """The sheets and the runs of all patches.
