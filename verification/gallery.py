@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import bspline_nets as bn
-from bspline_nets.verify import ScoreReport, count, figures
+from bspline_nets.verify import ScoreReport, count, figures, plots
 
 
 def score_figure(formula: str, N: int, eps: float, t_min: float):
@@ -18,7 +20,18 @@ def sizes_figure():
     return figures.of_counts(count("F.7"), by_N)
 
 
+def toys_figure():
+    figure = Figure((15, 6.4), layout="constrained")
+    for name, (top, bottom) in zip(bn.TOYS, figure.subplots(2, len(bn.TOYS)).T, strict=True):
+        toy = bn.toy(name)
+        plots.density(top, toy, toy.sample(500, rng=0))
+        top.set_title(name)
+        plots.score(bottom, toy, schedule="flow")
+    return figure
+
+
 PICTURES = {
+    "toys.png": toys_figure,
     "gadgets.png": lambda: figures.of_results(bn.verify.run("F.7", eps=0.01)),
     "sizes.png": sizes_figure,
     "network.png": lambda: figures.of_network(bn.compact.diffused_bspline(2, (0,), 3, 1.5, 1e-3, 1e-3, 1)),

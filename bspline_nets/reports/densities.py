@@ -103,7 +103,7 @@ def _draw_curve(ax: Axes, law: Law, ends: np.ndarray, scales: Scales, x: np.ndar
         ax.stairs(
             heights, edges, fill=True, color=_POINTS_COLOUR, alpha=0.6, label=_points_label(x, ends[None])
         )
-    places = np.linspace(*ends, _CURVE_POINTS)
+    places = np.linspace(ends[0], ends[1], _CURVE_POINTS)
     ax.plot(places, np.exp(_log_p(law, places[:, None], scales)), label="density")
     ax.set(xlim=ends, ylim=(0, None))
     if x is not None:

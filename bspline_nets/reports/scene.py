@@ -69,7 +69,7 @@ class Plane(NamedTuple):
 
     def grid(self, across: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the places along each axis, and all the points (across^2, d), one row of the picture after another."""
-        columns, rows = np.linspace(*self.ranges.T, across, axis=1)
+        columns, rows = np.linspace(self.ranges[:, 0], self.ranges[:, 1], across, axis=1)
         places = grid_points([rows, columns])[:, ::-1]
         return columns, rows, self.origin + places @ self.axes.T
 

@@ -44,6 +44,7 @@ _MOST_TRUE_VALUES = 5 * 10**6  # coordinates, unless that leaves fewer than the 
 _TRUE_POINTS = 10**4, 10**6  # the least and the most in any case
 _MOST_SHAPING = 2**15  # points of each set on which the tree is grown
 _MOST_BANDED = 2**17  # true points that are sorted into bands and ranks
+_MOST_BANDED_PER_POINT = 10  # their own chance then adds 5% to a floor
 _BANDED_PER_POINT = 4  # with fewer true points than this for each point, those set the number of bands
 _FLOOR_SETS = 3  # one set's floor is noisy, so it is a mean over this many
 _FLOOR_VALUES = (
@@ -122,7 +123,7 @@ def sample_errors(
     exact = [law.to_data(law.density.sample(size, rng=rng)) for size in sizes]
     binned = None if side is None else _in_cubes(x, exact[0], true, side)
 
-    banded = true[:_MOST_BANDED]
+    banded = true[: min(_MOST_BANDED, max(_MOST_BANDED_PER_POINT * n, min(_TRUE_POINTS)))]
     viewer = Viewer(law, banded)
     views = viewer.views(x)
     exact_views = [viewer.views(draws) for draws in exact]
@@ -202,7 +203,7 @@ def _in_own_cells(x: np.ndarray, views: Views, true: np.ndarray) -> Distance:
     """Return the largest TV over several sets of cells that follow the points, and W1 in the tree's."""
     in_tree = _in_tree(x, true)
     # With k bands, chance gives a TV of the order of sqrt(k / n). With k near sqrt(n), that still falls with n.
-    effective_count = min(len(x), min(len(true), _MOST_BANDED) // _BANDED_PER_POINT)
+    effective_count = min(len(x), views.coordinates.true.shape[1] // _BANDED_PER_POINT)
     bands = math.ceil(math.sqrt(effective_count) / 2)
     tv = max(
         in_tree.tv,

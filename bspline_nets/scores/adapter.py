@@ -26,6 +26,7 @@ from ..support.messages import point_text
 from .callables import ScoreFunction, as_function, exported_times
 from .network import Handover, ScoreNetwork
 from .predictor import Predictor
+from .process import exported_schedule
 
 
 @runtime_checkable
@@ -126,7 +127,7 @@ class Score(NamedTuple):
         if own.frame and not any_units:
             raise ValueError(
                 "this score is in its data's own units, but here it must be on the cube; "
-                "pass model.density, or fit with the support (-1, 1)"
+                "use model.density and its network, or fit with the support (-1, 1)"
             )
         if t_min is not None:
             own = own._replace(t_min=t_min)
@@ -224,7 +225,7 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     ):  # `to_torch` made the module from a law, whose score is exact at any noise
         return _adapted(cast(ScoreLike, predictor.source), predictor.schedule, t_max)
 
-    schedule = schedule_until(schedule, math.inf if t_max is None else t_max)
+    schedule = exported_schedule(source) or schedule_until(schedule, math.inf if t_max is None else t_max)
     if isinstance(source, Density):
         return _from_density(source, schedule)
     if isinstance(source, FittedModel):

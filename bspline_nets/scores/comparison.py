@@ -12,6 +12,7 @@ import numpy as np
 
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
+from ..diffusion.parts import parts_of
 from ..diffusion.times import ScheduleLike
 from ..diffusion.units import converted
 from .adapter import FittedModel, Score, ScoreLike, on_cube, unless_identity
@@ -77,11 +78,25 @@ def paired(
         return given._replace(function=function, d=d, frame=law.frame), law
     if given.d != d:
         raise ValueError(f"the score has d = {given.d}, but the density has d = {d}; give two that match")
-    if given.exact and given.exact.density is law.density and bool(given.frame) != bool(law.frame):
+    if bool(given.frame) != bool(law.frame) and _is_made_from(given, law.density):
         raise ValueError(
-            "a model is in its data's own units, but model.density is on the cube; give the same one twice"
+            "a model and model.network() are in the data's own units, but model.density is on the cube; "
+            "give the model in place of model.density"
         )
 
     moved = converted(law.density, law.frame, given.frame)
     judge = law.judge if moved is law.density else moved
     return given, Law(moved, given.frame, judge)
+
+
+def _is_made_from(score: Score, density: Density) -> bool:
+    """Tell whether a score is that of this very density on a model's cube.
+
+    A network does not hold its density. But only a fit makes cut normal laws, and the record counts a spline's terms.
+    """
+    if score.network is None:
+        return score.exact is not None and score.exact.density is density
+    parts = parts_of(density)
+    if parts.normals is not None:
+        return score.frame is not None
+    return parts.spline is not None and score.network.about.parameters.get("N") == parts.spline.N

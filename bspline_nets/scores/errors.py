@@ -37,6 +37,9 @@ _ROUNDING = 1e-9  # a smaller error may be the truth's own, and is not worth mor
 
 _BYTES_PER_VALUE = 64  # an allowance for eight float64 copies of each node's coordinates
 
+# Where m falls to 0 at a last time, all of these noises lie between two points of a geometric grid of times.
+_LATE_LOG_TAUS = 0.0, 1.0, 2.0, 4.0
+
 _TIME_NODES = 5  # Gauss nodes on each panel of time; each costs a whole measurement
 
 
@@ -211,10 +214,12 @@ def integrated_score_error(
 
 
 def times_to_check(score: Score, per_decade: float = 2) -> list[float]:
-    """List the times at which to check a score: a geometric grid over its range, and its switches' ends and middles."""
+    """List the times at which to check a score: a geometric grid, some late noises, and its switches' times."""
     t_min, t_max = score.time_range()
     count = 1 + math.ceil(per_decade * math.log10(t_max / t_min))
     times = {t_min, t_max, *np.geomspace(t_min, t_max, count)[1:-1].tolist()}
+    if not score.schedule.follows_beta:
+        times.update(t for t in map(score.schedule.time_of, _LATE_LOG_TAUS) if t_min < t < t_max)
     for start, end in score.switches:
         times.update(t for t in (start, (start + end) / 2, end) if t_min < t < t_max)
     return sorted(times)

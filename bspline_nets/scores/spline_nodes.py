@@ -13,6 +13,7 @@ from scipy import special
 
 from ..diffusion.spline_density import SplineDensity
 from ..splines.survey import Survey
+from ..splines.targets import MOST_AXES
 
 TAIL = 7.0  # deviations past the support that the nodes cover; the mass beyond is 1e-12
 
@@ -25,6 +26,11 @@ _FUNCTION_MASS_WEIGHT = 0.3  # this and the next come on top, if there is a func
 _FUNCTION_CELLS_WEIGHT = 0.1
 _MASS_MARGIN = 2  # deviations of the noise, on each side of a term or a cell
 _KNOT_MARGIN = 4
+
+# In few dimensions long runs of Sobol points gain much, so there are only two. In many they gain little, and it is
+# better to have enough runs for a standard error.
+_FEW_SETS = 2
+_MANY_SETS = 32
 
 _SLIVER = 1e-13  # a term that is centred outside the cube keeps this much of an interval inside
 _LEAST_SOBOL_VALUE = 2.0**-32  # keeps a Sobol point off 0 and 1, where the normal quantile is infinite
@@ -59,12 +65,13 @@ class _Intervals(NamedTuple):
 
 
 def spline_nodes(
-    spline: SplineDensity, survey: Survey | None, A: np.ndarray, m: float, sigma: float, unit: np.ndarray
+    spline: SplineDensity, survey: Survey | None, A: np.ndarray, m: float, sigma: float, n: int, seed: int
 ) -> Nodes:
-    """Turn points (n, d) of the unit cube into nodes for a spline on the subspace with the basis A (d, spline.d).
+    """Place at least n nodes for a spline that lies on the subspace with the basis A, of shape (d, spline.d).
 
     With a survey, they also follow the mass and the features of the function that the spline was made from.
     """
+    unit = _sobol_sets(len(A), n, seed)
     along = np.empty((len(unit), spline.d))
     volumes = np.full(len(unit), 1 / len(unit))
     for axis in range(spline.d):
@@ -82,13 +89,21 @@ def spline_nodes(
     return Nodes(along @ A.T + across @ across_basis.T, volumes)
 
 
-def sobol_groups(d: int, n: int, groups: int, seed: int) -> np.ndarray:
+def sobol_set_count(d: int, n: int) -> int:
+    """Count the independent sets among n nodes in d dimensions. It is a power of two, and leaves two nodes in each."""
+    if d <= MOST_AXES:
+        return _FEW_SETS
+    return min(_MANY_SETS, 2 ** (n - 1).bit_length() // 2)
+
+
+def _sobol_sets(d: int, n: int, seed: int) -> np.ndarray:
     """Stack independent sets of scrambled Sobol points. Together they have n rounded up to a power of two."""
     from scipy.stats import qmc  # slow to import
 
     rng = np.random.default_rng(seed)
-    log2_size = max(1, (n - 1).bit_length() - (groups - 1).bit_length())
-    sets = [qmc.Sobol(d, rng=rng).random_base2(log2_size) for _ in range(groups)]
+    count = sobol_set_count(d, n)
+    log2_size = max(1, (n - 1).bit_length() - (count - 1).bit_length())
+    sets = [qmc.Sobol(d, rng=rng).random_base2(log2_size) for _ in range(count)]
     return np.clip(np.vstack(sets), _LEAST_SOBOL_VALUE, 1 - _LEAST_SOBOL_VALUE)
 
 

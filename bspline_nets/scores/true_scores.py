@@ -28,16 +28,10 @@ from ..diffusion.units import components_of
 from ..formulas.vectorise import to_numpy
 from ..reference.piecewise import Block
 from ..splines.survey import Survey
-from ..splines.targets import MOST_AXES
-from .spline_nodes import Nodes, sobol_groups, spline_nodes
+from .spline_nodes import Nodes, sobol_set_count, spline_nodes
 
 _MOST_LANDMARKS = 4096  # points at which a function's polynomial pieces are checked; more would take longer
 _LEAST_DENSITY = 1e-300  # below this, p_t is too near to underflow for its gradient to be divided by it
-
-# In few dimensions long runs of Sobol points gain much, so there are only two. In many they gain little, and it is
-# better to have enough runs for a standard error.
-_FEW_GROUPS = 2
-_MANY_GROUPS = 32
 
 # The quadrature of a `GaussianMixture` costs 48 exponentials for each component and axis, and forms p_t itself.
 _MOST_NORMAL_FACTORS = 32  # components times axes
@@ -222,16 +216,13 @@ class SplineQuadrature(Quadrature):
         return reference.Estimate(values / volume, errors / volume)
 
     def groups(self, n: int) -> int:
-        """Count the sets of Sobol points. It is a power of two, and each set has at least two points."""
-        if len(self.A) <= MOST_AXES:
-            return _FEW_GROUPS
-        return min(_MANY_GROUPS, 2 ** (n - 1).bit_length() // 2)
+        """Count the sets of Sobol points."""
+        return sobol_set_count(len(self.A), n)
 
     def nodes(self, t: float, n: int, seed: int) -> Nodes:
         """Place scrambled Sobol points, as `spline_nodes` describes."""
         m, sigma = self.scales(t)
-        unit = sobol_groups(len(self.A), n, self.groups(n), seed)
-        return spline_nodes(self.spline, self._survey, self.A, m, sigma, unit)
+        return spline_nodes(self.spline, self._survey, self.A, m, sigma, n, seed)
 
 
 @lru_cache(maxsize=1)  # a refinement measures many splines of one function

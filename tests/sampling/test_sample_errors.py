@@ -7,7 +7,7 @@ import bspline_nets as bn
 
 
 def is_at_the_floor(errors):
-    return errors.tv < 1.5 * errors.tv_floor
+    return errors.tv < 1.5 * errors.tv_floor and not errors.faults
 
 
 def test_opposite_checkerboards_on_a_plane_in_32_dimensions():
@@ -42,7 +42,7 @@ def test_faults_of_a_normal_law(d):
     assert is_at_the_floor(bn.sample_errors(x, normal))
     for name, wrong in faults.items():
         errors = bn.sample_errors(wrong, normal)
-        assert errors.tv > 2 * errors.tv_floor, name
+        assert errors.tv > 2 * errors.tv_floor and errors.faults, name
 
 
 def test_a_narrow_peak_and_a_fitted_model():

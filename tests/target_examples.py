@@ -1,0 +1,45 @@
+"""A density of each kind, for the tests of the tools that must take them all."""
+
+from functools import cache
+
+import numpy as np
+
+import bspline_nets as bn
+
+
+class TwoBumps(bn.Density):
+    """Each of d independent coordinates is -1 or 1, plus normal noise of deviation 1/2."""
+
+    VARIANCE = 0.25
+
+    def __init__(self, d):
+        self.d = d
+
+    def diffuse(self, x, scales):
+        m = scales.m[:, None]
+        variance = m**2 * self.VARIANCE + scales.sigma[:, None] ** 2
+        pull = m * x / variance
+        log_p = np.logaddexp(pull, -pull) - (x**2 + m**2) / (2 * variance) - np.log(8 * np.pi * variance) / 2
+        return log_p.sum(axis=1), (m * np.tanh(pull) - x) / variance
+
+    def draw(self, n, rng):
+        return rng.normal(rng.choice([-1.0, 1.0], (n, self.d)), self.VARIANCE**0.5)
+
+
+@cache
+def every_kind():
+    rng = np.random.default_rng(0)
+    Q = np.linalg.qr(rng.normal(size=(12, 12))).Q
+    return {
+        "spline": bn.SplineDensity([1, 3], 0),
+        "checkerboard": bn.toy("checkerboard"),
+        "far mixture": bn.GaussianMixture([1, 3], [1000, 1010]),
+        "model": bn.fit(rng.normal([0, 5000], [1, 100], (100, 2))),
+        "subspace": bn.SubspaceDensity(bn.toy("ring"), Q[:, :2]),
+        "line": bn.SplineDensity([1, 3], 0).on_subspace(Q[:, :1]),
+        "rotated": TwoBumps(12).rotated(Q),
+        "own class": TwoBumps(100),
+    }
+
+
+KINDS = ["spline", "checkerboard", "far mixture", "model", "subspace", "line", "rotated", "own class"]
