@@ -49,6 +49,8 @@ class Decomposer:
         d = survey.target.d
         self.placement = placement or Placement.on_cube(d)
         self._boxes = [Box.cube(0, d)] if boundary is None else _inner_cube_and_shell(d, boundary)
+        if survey.target.pieces:  # B-splines that are cut to these boxes follow the jumps exactly
+            self._boxes = list(survey.target.pieces)
         series = CellSeries(survey, degree)
         self._splitters = [Splitter(series, box) for box in self._boxes]
 
