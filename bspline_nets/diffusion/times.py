@@ -59,8 +59,17 @@ def time_range(t_min: float, t_max: float, schedule: ScheduleLike) -> tuple[floa
 
 def log_time_rule(t_min: float, t_max: float, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return times and weights for an integral over t: Gauss rules of this many nodes, on equal panels in log t."""
+    return log_time_panels(log_time_edges(t_min, t_max), nodes)
+
+
+def log_time_edges(t_min: float, t_max: float) -> np.ndarray:
+    """Cut the range of log t into equal panels."""
     lo, hi = math.log(t_min), math.log(t_max)
-    panels = math.ceil((hi - lo) / _WIDEST_PANEL)
-    log_times, weights = gauss_panels(np.linspace(lo, hi, panels + 1), nodes)
+    return np.linspace(lo, hi, 1 + math.ceil((hi - lo) / _WIDEST_PANEL))
+
+
+def log_time_panels(edges: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return times and weights for an integral over t, from a Gauss rule on each panel between these edges in log t."""
+    log_times, weights = gauss_panels(edges, nodes)
     times = np.exp(log_times)
     return times, weights * times  # since dt = t d(log t)

@@ -74,7 +74,8 @@ def log_likelihood(
     x
         The points (n, d), or (n,) on a line.
     t_min, t_max, schedule
-        By default the score's own, and otherwise times that cost under 1e-8 at these points.
+        By default the score's own, and otherwise times that cost under 1e-8 at these points. A density or a
+        model is followed past the schedule's ends if that needs it; any other score stops there.
     tolerance
         The most, in nats, that either end of the time range or the quadrature is estimated to cost at any point.
         ``math.inf`` gives the estimator for the range as it is.
@@ -216,7 +217,10 @@ def _last_log_tau(score: Score, x: np.ndarray, tolerance: float) -> float:
     scatter = ((x - pilot.mean) ** 2).sum(axis=1).max() + pilot.variance
     enough = max(math.log(scatter / _AIM) / 2 + _PAST_THE_AIM, pilot.most_log_tau + _PAST_THE_PILOT)
     _, most = score.log_tau_range()
-    last = min(most, enough)
+    is_unlimited = (
+        score.exact is not None and score.t_max is None
+    )  # Such a score holds past the schedule's end.
+    last = enough if is_unlimited else min(most, enough)
 
     error = scatter * math.exp(-2 * last) / 2
     if error > tolerance:

@@ -11,6 +11,7 @@ The means are over the noise z. SM_t is the name in Chewi's slides, which print 
 import math
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from scipy import special
 
 from ..costs import limits
 from ..diffusion.scales import Scales
-from ..diffusion.times import ScheduleLike, log_time_rule
+from ..diffusion.times import ScheduleLike, log_time_edges, log_time_panels
 from ..reference import Estimate
 from ..scores.adapter import Score, ScoreLike
 from ..splines.basis import grid_points
@@ -39,6 +40,10 @@ _LEAST_SOBOL_VALUE = 2.0**-31  # half of their resolution; it replaces 0, whose 
 # Gauss nodes on each panel of time, in the rule that gives the loss and in the one that checks it.
 _TIME_NODES = 8
 _CHECK_TIME_NODES = 5
+# A schedule may change fast late in its range, or have kinks. So panels are halved until the two rules agree to this
+# share of the loss, but at most so many times. Both are choices.
+_TIME_AIM = 1e-6
+_MOST_HALVINGS = 20
 
 _VALUES_AT_ONCE = 2**19  # coordinates in one call of the score, which take 4 MB
 _BYTES_PER_VALUE = 80  # an allowance for ten float64 arrays of shape (draws, d)
@@ -118,25 +123,50 @@ def score_matching_loss(
     given = Score.of(score, schedule, t_min, t_max, any_units=True)
     x = given.cube_points(finite_points(data, given.d))
     if method == "quadrature":
-        loss, change = _by_quadrature(given, x, _TIME_NODES)
-        coarse_loss, _ = _by_quadrature(given, x, _CHECK_TIME_NODES)
-        return Estimate(loss, abs(loss - coarse_loss) + change)
+        return _by_quadrature(given, x)
     if method in ("uniform", "log-uniform"):
         return _by_drawing(given, x, method, integer("draws", draws, 2), np.random.default_rng(rng))
     raise ValueError(f'method must be "quadrature", "uniform" or "log-uniform", but it is {brief(method)}')
 
 
-def _by_quadrature(score: Score, x: np.ndarray, nodes: int) -> np.ndarray:
-    """Return the loss, and its change under a coarser rule for the noise."""
+class _Panel(NamedTuple):
+    """An interval of log t, its share of the loss, and that share's change under each coarser rule."""
+
+    lo: float
+    hi: float
+    loss: float
+    time_error: float
+    noise_error: float
+
+
+def _by_quadrature(score: Score, x: np.ndarray) -> Estimate:
+    """Integrate over panels in log t. Halve the worst while the time's error matters beside the noise's."""
+    panels = [_panel(score, x, lo, hi) for lo, hi in pairwise(log_time_edges(*score.time_range()))]
+    for halvings in range(_MOST_HALVINGS + 1):
+        _, _, loss, time_error, noise_error = np.sum(panels, axis=0)
+        if halvings == _MOST_HALVINGS or not time_error > max(_TIME_AIM * loss, noise_error):
+            break
+        worst = max(panels, key=lambda panel: panel.time_error)
+        middle = (worst.lo + worst.hi) / 2
+        panels.remove(worst)
+        panels += [_panel(score, x, worst.lo, middle), _panel(score, x, middle, worst.hi)]
+    return Estimate(loss, time_error + noise_error)
+
+
+def _panel(score: Score, x: np.ndarray, lo: float, hi: float) -> _Panel:
     t_min, t_max = score.time_range()
-    times, weights = log_time_rule(t_min, t_max, nodes)
-    sigmas = score.schedule.scales(times).sigma
-    integrands = []
-    for t, sigma in zip(times, sigmas, strict=True):
-        terms = terms_at_time(score, x, t)
-        loss = terms.value.mean() + x.shape[1] / sigma**2
-        integrands.append([loss, terms.change.mean()])
-    return weights @ np.array(integrands) / (t_max - t_min)
+
+    def by_rule(nodes: int) -> np.ndarray:
+        times, weights = log_time_panels(np.array([lo, hi]), nodes)
+        integrands = []
+        for t, sigma in zip(times, score.schedule.noise_scale(times), strict=True):
+            terms = terms_at_time(score, x, t)
+            integrands.append([terms.value.mean() + x.shape[1] / sigma**2, terms.change.mean()])
+        return weights @ np.array(integrands) / (t_max - t_min)
+
+    loss, noise_error = by_rule(_TIME_NODES)
+    coarse_loss, _ = by_rule(_CHECK_TIME_NODES)
+    return _Panel(lo, hi, loss, abs(loss - coarse_loss), noise_error)
 
 
 def _by_drawing(score: Score, x: np.ndarray, method: str, draws: int, rng: np.random.Generator) -> Estimate:

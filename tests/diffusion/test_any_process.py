@@ -117,3 +117,62 @@ def test_what_beta_defines_is_refused_for_another_process():
     net = bn.compact.score(STEP, 0.1, 0.5, 2)
     with pytest.raises(ValueError, match="leave the schedule out"):
         bn.sample(net, 10, schedule=EXPLODING)
+
+
+@pytest.mark.parametrize("schedule", ["ddpm", "cosine", "flow"])
+def test_an_exact_likelihood_is_the_same_under_every_schedule(schedule):
+    x = np.array([2.0, 3.1])
+    found = bn.log_likelihood(bn.GaussianMixture([1], [3], 0.25), x, schedule=schedule)
+    np.testing.assert_allclose(found, stats.norm.logpdf(x, 3, 0.5), atol=1e-7, rtol=0)
+
+
+def test_a_callable_s_likelihood_starts_at_the_noise_that_its_schedule_starts_with():
+    def score(x, t):
+        return normal_score(x, 0.01 * 1e5 ** np.asarray(t))
+
+    schedule = bn.Schedule.from_scales(1, "0.01 * 1e5^t", t_max=1)
+    found = bn.log_likelihood(score, [3.1], schedule=schedule)
+    assert found == pytest.approx(stats.norm.logpdf(3.1, 3, 0.5), abs=1e-3)
+    with pytest.raises(ValueError, match="a schedule that starts with less noise"):
+        bn.log_likelihood(score, [3.1], schedule=schedule, tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "t_min", "variance"),
+    [(bn.Schedule("flow"), 0.5, 1e4), (bn.Schedule.from_betas(np.linspace(0.01, 0.5, 6)), 0.5, 0.25)],
+)
+def test_the_loss_follows_a_late_change_and_the_kinks_of_discrete_betas(schedule, t_min, variance):
+    def loss(t):  # at a point that is 3 deviations from the mean
+        m, sigma, _ = schedule.scales(t)
+        total = m**2 * variance + sigma**2
+        return 9 * variance * (m / total) ** 2 + (1 / sigma - sigma / total) ** 2
+
+    breaks = [0.99, 1, 2, 3, 4, 5]
+    true = integrate.quad(loss, t_min, schedule.t_max, points=breaks)[0] / (schedule.t_max - t_min)
+    normal = bn.GaussianMixture([1], [0], variance)
+    value, error = bn.score_matching_loss(normal, [3 * variance**0.5], t_min, schedule.t_max, schedule)
+    assert abs(value - true) <= error < 2e-6 * true
+
+
+@pytest.mark.parametrize(
+    "density",
+    [STEP, bn.SplineDensity(np.arange(1.0, 122).reshape(11, 11)), bn.GaussianMixture([1], [3], 0.25)],
+)
+def test_an_m_above_1_only_stretches_the_law(density):
+    stretched = bn.Schedule.from_scales("1 + t", "t*(1 + t)", t_max=10)
+    for t in (1e-3, 0.2, 9):
+        x = density.sample(20, t, EXPLODING, rng=0)
+        found = density.score((1 + t) * x, t, stretched) * (1 + t)
+        np.testing.assert_allclose(found, density.score(x, t, EXPLODING), rtol=1e-8, atol=1e-9)
+        found = density.pdf((1 + t) * x, t, stretched) * (1 + t) ** density.d
+        np.testing.assert_allclose(found, density.pdf(x, t, EXPLODING), rtol=1e-10)
+    assert bn.score_error(density, density, [0.2, 9], stretched, points=64).value.max() < 1e-9
+
+
+def test_a_reexpansion():
+    x = np.linspace(-1, 1, 5)[:, None]
+    again = bn.reexpand(STEP, 0.3, level=4, degree=5, radius=3, schedule="flow")
+    true = (
+        stats.norm.cdf(x + 0.7, 0, 0.3) + 2 * stats.norm.cdf(x, 0, 0.3) - 3 * stats.norm.cdf(x, 0.7, 0.3)
+    ) / 2.8
+    np.testing.assert_allclose(again(x), true[:, 0], atol=1e-7)

@@ -90,7 +90,7 @@ def _checked(betas: Any) -> np.ndarray:
         return values
     k = wrong[0]
     if k == len(values) - 1 and values[k] == 1:
-        remedy = "for a schedule that ends at zero signal-to-noise ratio, pass numpy.clip(betas, 0, 0.999999)"
+        remedy = "for a schedule that ends at zero signal-to-noise ratio, pass betas.clip(max=0.999999)"
     elif values[k] == 0:
         remedy = "such a step adds no noise, so leave it out"
     else:
