@@ -257,12 +257,18 @@ class BetaMethods:
         """Convert times to float64, and check their range. NaN passes."""
         times = real_array("t", t)
         outside = (times < 0) | (times > self.t_max)
+        if not outside.any():
+            return times
+        with np.errstate(over="ignore"):
+            outside &= times != float(
+                np.float32(self.t_max)
+            )  # The last time still counts when rounded to float32.
         if outside.any():
             raise ValueError(
                 f"t = {times[outside][0]} is outside [0, {self.t_max}], the range of {self!r}; "
                 "use times within it"
             )
-        return times
+        return np.asarray(np.minimum(times, self.t_max))
 
     def _exact_time(self, t: mpq) -> mpq:
         self._times(float(t))  # in float64, so that 3/10 counts as within t_max = 0.3

@@ -201,6 +201,7 @@ class Schedule(BetaMethods):
         (array([0.368]), array([0.93]))
         """
         times = self._times(t)
+        since = _number("since", since)
         if not since:
             return _unwrapped(self._process.scales(times))
         start = self._times(since)
@@ -360,7 +361,7 @@ class Schedule(BetaMethods):
         >>> round(Schedule().time_of(0.0), 4)
         0.3466
         """
-        log_tau = float(log_tau)
+        log_tau = _number("log_tau", log_tau)
         if math.isnan(log_tau):
             raise ValueError("log_tau is NaN, so no time has it")
         return min(self._process.time_of(log_tau), self.t_max)
@@ -417,9 +418,18 @@ def _unit_schedule() -> Schedule:
 
 
 def _last_time(t_max: float) -> float:
-    if not float(t_max) > 0:
+    t_max = _number("t_max", t_max)
+    if not t_max > 0:
         raise ValueError(f"t_max must be positive, but got {t_max}")
-    return float(t_max)
+    return t_max
+
+
+def _number(name: str, value: Any) -> float:
+    """Read one number, which may be infinite, and may be held in an array or a tensor."""
+    array = real_array(name, value)
+    if array.size != 1:
+        raise ValueError(f"{name} must be one number, but it has shape {array.shape}")
+    return array.item()
 
 
 def _unwrapped[Fields: (Scales, Rates)](fields: Fields) -> Fields:

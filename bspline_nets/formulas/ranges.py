@@ -45,8 +45,14 @@ def end_of_rise_from_zero(expr: sympy.Expr, t_max: float) -> mpq:
         except Singular:
             return mpq(0)
         order = next((k for k, coefficient in enumerate(at_zero) if not coefficient.contains(0)), 0)
-        if order == 0 or not at_zero[order] > 0:
+        if expr.is_number or not at_zero[0].contains(0):
             return mpq(0)
+        if order == 0:
+            raise ValueError(
+                f"it must be positive after t = 0, and rise at least as fast as t^{_MAX_ZERO_ORDER}"
+            )
+        if at_zero[order] < 0:
+            raise ValueError("it is negative just after t = 0, but must be positive; change the formula")
         end = mpq(min(t_max, 1))
         while end > _NARROWEST * min(t_max, 1):
             with suppress(Singular):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
+from ..diffusion.schedule import Schedule, to_record
 from ..splines.targets import BesovTarget
 
 # Values of these types are plain: they cannot change, and their repr is the same in every run.
@@ -44,6 +45,8 @@ def _parts(function: Any, seen: set[CodeType]) -> Iterator[Any]:
     for value in (*read.values(), *defaults, *keyword_defaults.values()):
         if _is_plain(value):
             yield value
+        elif isinstance(value, Schedule):  # Its repr leaves out most of a table of betas.
+            yield to_record(value)
         elif getattr(value, "__module__", None) == function.__module__:
             yield from _parts(value, seen)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..diffusion.schedule import Schedule, to_record
 from ..splines.targets import BesovTarget
 from ..support import storage
 from ..support.messages import brief
@@ -76,16 +77,19 @@ def _line(record: Record) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """Convert a NumPy value or a Besov target for JSON, and refuse anything else that JSON does not know."""
+    """Convert a NumPy value, a schedule or a Besov target for JSON, and refuse anything else that JSON does not know."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, BesovTarget):
         return value.name
+    if isinstance(value, Schedule):
+        return to_record(value)
     remedy = (
         "give a formula or a target's name in its place, or leave out the path"
         if callable(value)
         else "convert it"
     )
     raise ValueError(
-        f"a saved sweep holds numbers, text, lists, dicts and Besov targets, not {brief(value)}; {remedy}"
+        f"a saved sweep holds numbers, text, lists, dicts, schedules and Besov targets, "
+        f"not {brief(value)}; {remedy}"
     )

@@ -36,7 +36,7 @@ def sweep(
     function
         It takes a case's values as keywords, and returns a dict of results.
     grid
-        For each argument, its values. A string, a number or a Besov target stands for itself.
+        For each argument, its values. A string, a number, a schedule or a Besov target stands for itself.
     path
         A JSON Lines file that gets each result as it finishes. Cases that it already holds are not run again,
         unless the function has been edited since.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule, from_record, is_same_process as is_same_process
+from ..diffusion.schedule import Schedule, from_record
 
 _SAMPLES = 1000  # The ranges only size clamps and products, which have margins, so sampled extremes will do.
 

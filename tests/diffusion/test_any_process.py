@@ -176,3 +176,21 @@ def test_a_reexpansion():
         stats.norm.cdf(x + 0.7, 0, 0.3) + 2 * stats.norm.cdf(x, 0, 0.3) - 3 * stats.norm.cdf(x, 0.7, 0.3)
     ) / 2.8
     np.testing.assert_allclose(again(x), true[:, 0], atol=1e-7)
+
+
+def test_a_saved_sweep_tells_schedules_apart(tmp_path):
+    alike = [bn.Schedule.from_betas([0.1, middle, 0.5]) for middle in (0.2, 0.3)]  # They have one repr.
+    calls = []
+
+    def run(schedule, later=alike[0]):
+        calls.append(schedule)
+        return {"m": schedule.mean_scale(2) * later.mean_scale(2)}
+
+    path = tmp_path / "sweep.jsonl"
+    bn.sweep(run, {"schedule": alike[0]}, path)
+    rows = bn.sweep(run, {"schedule": alike}, path)
+    assert calls == alike
+    assert [row["m"] ** 2 for row in rows] == pytest.approx([0.72 * 0.72, 0.63 * 0.72])
+
+    run.__defaults__ = (alike[1],)
+    assert bn.sweep(run, {"schedule": alike[0]}, path)[0]["m"] ** 2 == pytest.approx(0.72 * 0.63)

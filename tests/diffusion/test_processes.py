@@ -147,6 +147,19 @@ def test_rates_at_the_ends_are_limits():
     assert Schedule("t", 1).rates(0) == (0, 0)
 
 
+def test_scales_at_the_ends_are_right_however_slowly_they_are_approached():
+    assert Schedule.from_scales(1, "t^0.001", 1).noise_scale(0) == 0
+    assert Schedule.from_scales(1, "0.01 + t^0.02", 1).noise_scale(0) == 0.01
+    assert Schedule.from_scales(1, "exp(-1/t)", 1).noise_scale(0) == 0
+
+
+def test_the_last_time_may_be_rounded_to_float32():
+    schedule = Schedule.from_scales("1 - t/0.3", "t", 0.3)
+    assert schedule.mean_scale(np.float32([0, 0.3])).tolist() == [1, 0]
+    with pytest.raises(ValueError, match="outside"):
+        schedule.scales(0.3 + 1e-9)
+
+
 def test_log_tau_stays_finite_where_a_formula_underflows():
     for t_max in (1000, math.inf):
         schedule = Schedule.from_scales("exp(-t)", "sqrt(1 - exp(-2*t))", t_max)
@@ -275,6 +288,8 @@ def test_what_a_schedule_lacks_is_named():
         Schedule("edm").beta(1)
     with pytest.raises(ValueError, match="no formula for beta"):
         Schedule("cosine").bounds(0, 1)
+    with pytest.raises(ValueError, match=r"one number, but it has shape \(2,\)"):
+        Schedule("edm").time_of([0, 1])
     with pytest.raises(ValueError, match="NaN"):
         Schedule("edm").time_of(math.nan)
 

@@ -46,7 +46,10 @@ class BetaFormula(Preserving):
             first_positive = ranges.end_of_rise_from_zero(self.expression, end)
             ranges.check_positive(self.expression, first_positive, end)
         except ValueError as error:
-            raise ValueError(f"beta = {self.formula} is no schedule on [0, {end:g}]: {error}") from None
+            raise ValueError(
+                f"beta = {self.formula} is no schedule on [0, {end:g}]: {error}. "
+                "Schedule.from_scales takes more processes, by their m and sigma"
+            ) from None
         self.starts_at_zero = first_positive > 0
         self._beta = to_numpy(self.expression, ["t"])
         self._constant = float(self._beta(0.0)) if self.expression.is_number else None

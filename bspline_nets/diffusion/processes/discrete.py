@@ -25,7 +25,7 @@ class Discrete(Preserving):
         self.arguments = {"betas": checked.tolist()}
 
         # SciPy's PchipInterpolator would take the gains as differences of the levels, which loses a small one.
-        gains = -np.log1p(-checked) / 2
+        gains = np.maximum(-np.log1p(-checked) / 2, math.ulp(0))
         slopes = _slopes(gains)
         first, last = slopes[:-1], slopes[1:]
         self._levels = np.concatenate([[0], np.cumsum(gains)])
@@ -69,8 +69,8 @@ def _slopes(gains: np.ndarray) -> np.ndarray:
     before, after = gains[:-1], gains[1:]
     harmonic_means = 2 * before * (after / (before + after))
     # These two make the first and the last cubic a parabola.
-    first = harmonic_means[0] * (gains[0] / gains[1])
-    last = harmonic_means[-1] * (gains[-1] / gains[-2])
+    first = 2 * gains[0] * (gains[0] / (gains[0] + gains[1]))
+    last = 2 * gains[-1] * (gains[-1] / (gains[-1] + gains[-2]))
     return np.concatenate([[first], harmonic_means, [last]])
 
 

@@ -79,4 +79,5 @@ def unit_scales(log_tau: ArrayLike) -> Scales:
 
 def _level_at(log_tau: ArrayLike) -> np.ndarray:
     """Solve tau^2 = exp(2 level) - 1 for the level."""
-    return np.logaddexp(0, 2 * np.asarray(log_tau, dtype=float)) / 2
+    with np.errstate(invalid="ignore"):  # for NaN
+        return np.logaddexp(0, 2 * np.asarray(log_tau, dtype=float)) / 2

@@ -1,4 +1,7 @@
-"""The two processes with sigma = t, in which each point moves on a straight line."""
+"""The two processes with sigma = t, in which each point moves on a straight line.
+
+They copy t by taking its magnitude, so that t = -0.0 gives no negative sigma.
+"""
 
 import math
 
@@ -22,7 +25,7 @@ class Exploding(Process):
     def scales(self, t: np.ndarray) -> Scales:
         """Give 1, t and 0."""
         zero = _constant(0, t)
-        return Scales(m=zero + 1, sigma=t.copy(), fall=zero)
+        return Scales(m=zero + 1, sigma=np.abs(t), fall=zero)
 
     def rates(self, t: np.ndarray) -> Rates:
         """Differentiate 1 and t^2."""
@@ -48,7 +51,7 @@ class Flow(Process):
 
     def scales(self, t: np.ndarray) -> Scales:
         """Give 1 - t, t and t."""
-        return Scales(m=1 - t, sigma=t.copy(), fall=t.copy())
+        return Scales(m=1 - t, sigma=np.abs(t), fall=np.abs(t))
 
     def rates(self, t: np.ndarray) -> Rates:
         """Differentiate 1 - t and t^2."""

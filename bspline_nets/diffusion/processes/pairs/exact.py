@@ -10,7 +10,7 @@ from flint import arb
 from gmpy2 import mpq
 
 from ....formulas.balls import LEAST_BITS, to_ball, working_precision
-from ....formulas.enclosures import taylor_series
+from ....formulas.enclosures import taylor_series, values
 from ....formulas.evaluation import Singular
 from ....formulas.taylor_models import TaylorModel
 
@@ -22,6 +22,7 @@ ACCURATE_BITS = 56  # This is an eighth of one rounding in float64.
 _EXPECTED_ORDER = 3
 _BITS_GROWTH = 4
 _MOST_BITS = 20_000
+_END_BITS = 5000  # Even the fourth root of a zero that is known to so many bits is below `UNDERFLOW`.
 
 # A limit is read from the values at these two distances, relative to the range's length or to 1. A power of the
 # distance that is 1/500 or more differs between them by more than the factor.
@@ -128,10 +129,7 @@ class Pair(NamedTuple):
             m_rate=m[1],
             variance_rate=2 * sigma[0] * sigma[1],
         )
-        is_accurate = all(
-            ball.rel_accuracy_bits() > ACCURATE_BITS or ball.rad() < UNDERFLOW for ball in found
-        )
-        return found if is_accurate else None
+        return found if all(map(_is_accurate, found)) else None
 
     def _limits(self, end: mpq, direction: int) -> Quantities:
         """Approach an end, where a formula such as sqrt(t) has no derivative but its square has."""
@@ -139,16 +137,38 @@ class Pair(NamedTuple):
         near = self.at(end + direction * length * _NEAR)
         nearer = self.at(end + direction * length * _NEARER)
         limits = Quantities(*map(_limit, near, nearer, strict=True))
+        if (scales := self._scales_at_end(end)) is not None:
+            return limits._replace(**scales)
         growth = float(nearer.log_tau - near.log_tau)
         if abs(growth) > math.log(_STILL_MOVING):
             return limits._replace(log_tau=math.copysign(math.inf, growth))
         return limits
+
+    def _scales_at_end(self, end: mpq) -> dict[str, float] | None:
+        """Evaluate m and sigma at an end itself, or return None if they have no plain values there.
+
+        A limit would misjudge a slow approach, such as that of t^0.001.
+        """
+        with working_precision(_END_BITS):
+            m, sigma = (values(formula, to_ball(end), to_ball(end)) for formula in (self.m, self.sigma))
+            fall = 1 - m
+            if not all(map(_is_accurate, (m, sigma, fall))) or (m.contains(0) and sigma.contains(0)):
+                return None
+            if m.contains(0) or sigma.contains(0):
+                log_tau = math.inf if m.contains(0) else -math.inf
+            else:
+                log_tau = float((sigma / m).log())
+        return {"m": abs(float(m)), "sigma": abs(float(sigma)), "fall": float(fall) + 0.0, "log_tau": log_tau}
 
     def when(self, t: mpq) -> str:
         """Name a time in a message."""
         if t < min(self.end, 1) * np.finfo(float).eps:
             return "just after t = 0"
         return f"at t = {float(t):.9g}"
+
+
+def _is_accurate(ball: arb) -> bool:
+    return ball.is_finite() and (ball.rel_accuracy_bits() > ACCURATE_BITS or ball.rad() < UNDERFLOW)
 
 
 def _limit(near: arb, nearer: arb) -> float:

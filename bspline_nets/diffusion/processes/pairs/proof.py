@@ -27,7 +27,7 @@ _JUMP = 1e-4  # Across such a part, even a cusp as steep as a cube root changes 
 
 # No proof depends on these two. They are choices that affect the time taken, or limit it.
 _TERMS = 6
-_MOST_PARTS = 20_000
+_MOST_PARTS = 10_000
 
 
 class Landmarks(NamedTuple):
