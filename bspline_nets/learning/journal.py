@@ -77,7 +77,7 @@ def _line(record: Record) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """Convert a NumPy value, a schedule or a Besov target for JSON, and refuse anything else that JSON does not know."""
+    """Convert a NumPy value, a schedule or a Besov target for JSON, and refuse any other unknown type."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, BesovTarget):

@@ -58,7 +58,7 @@ def test_a_time_gives_the_scales_of_the_forward_process():
 
 @pytest.mark.parametrize(
     ("scales", "message"),
-    [((1.5, 1, -0.5), "m must"), ((1, 0, 0), "sigma"), ((1, np.nan, 0), "sigma"), ((0.2, 1, 0), "1 - m")],
+    [((-0.5, 1, 1.5), "m >= 0"), ((1, 0, 0), "sigma"), ((1, np.nan, 0), "sigma"), ((0.2, 1, 0), "1 - m")],
 )
 def test_bad_scales(scales, message):
     with pytest.raises(ValueError, match=message):
