@@ -30,7 +30,7 @@ _VARIANCE_MARGIN = 2  # on the data's variance, which the pilot knows only from 
 # Steps without noise keep all of the start's error, so they start where the departure is this, however many they are.
 _FLOW_START_ERROR = 1e-3
 # Their default number of steps, as a multiple of the adaptive spacing's. Both are tuned, as that spacing is.
-_DDIM_EFFORT = 1.5
+_DDIM_EFFORT = 1.0
 _MULTISTEP_EFFORT = 0.25
 
 # The paper's steps are measured by h, the integral of beta over one. With the score -y of N(0, I), a step multiplies y
@@ -87,6 +87,8 @@ def _ranged(score: Score, pilot: Pilot, start_error: float) -> Score:
     """Give the score the times between which the steps run."""
     t_min = score.t_min or score.time_of(pilot.least_log_tau)
     t_max = score.time_of(_start_log_tau(pilot, start_error))
+    if score.schedule.log_tau(t_max) == math.inf:  # the time has been rounded to the end, where m is 0
+        t_max = math.nextafter(t_max, 0)
     return score._replace(t_min=t_min, t_max=t_max)
 
 

@@ -10,7 +10,7 @@ from ..scores.adapter import Score, ScoreLike
 from ..scores.process import normal_deviation
 from ..support.arguments import integer, real
 from .methods import METHODS, check_options
-from .pilot import run_pilot
+from .reach import piloted
 from .short_ranges import require_long_range
 
 RESET_OUTSIDE = 2.0  # Section 5 moves a point to 0 if a coordinate ends at least this large
@@ -51,7 +51,8 @@ def sample(
         the paper's, which has "geometric" in t. The others are "uniform" in t, "exponential", which is even in
         log(sigma / m), and "graded".
     t_min, t_max, schedule
-        By default the score's own, and otherwise times that are wide enough for the data.
+        By default the score's own, and otherwise times that are wide enough for the data. Without times, the
+        steps for a density or a model go on past the schedule's ends if the data needs that.
     reset
         Whether a point that ends outside [-2, 2]^d moves to 0, as in the paper's Section 5.
     rng
@@ -93,7 +94,7 @@ def sample(
     if n == 0:
         return np.empty((0, d))
 
-    pilot = run_pilot(given, d)
+    given, pilot = piloted(given, d, method, spacing)
     plan = METHODS[method](given, pilot, steps, spacing)
     require_long_range(given, pilot, tolerance, plan.is_random)
     rng = np.random.default_rng(rng)

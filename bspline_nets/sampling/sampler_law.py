@@ -30,8 +30,8 @@ from ..scores.process import normal_deviation
 from .line_laws import ExactLaw, MappedLaw, line_unit, mapped
 from .methods import METHODS, check_options
 from .partitions import Distance, total_variation
-from .pilot import run_pilot
 from .pushing import SCOUTING_DRAWS, Mixture, push
+from .reach import piloted
 from .sampler import RESET_OUTSIDE
 from .steps import Plan
 
@@ -133,7 +133,8 @@ def sampler_errors(
     given, law = paired(score, density, schedule, t_min, t_max)
     if law.density.d != 1:
         raise ValueError(f"the law can be followed only in d = 1, not {law.density.d}; use sample_errors")
-    plan = METHODS[method](given, run_pilot(given, 1), steps, spacing)
+    given, pilot = piloted(given, 1, method, spacing)
+    plan = METHODS[method](given, pilot, steps, spacing)
     compared = partial(_compared, law.density, given.schedule, plan, reset, line_unit(law))
     if plan.is_random:
         return compared(*push(law.density, given, plan.steps))

@@ -52,7 +52,10 @@ def later_end(score: Score, log_tau: float) -> str:
 
 def earlier_end(score: Score, log_tau: float) -> str:
     """Word the remedy for a range that must come down to this little noise."""
-    return f"{_how(score)} t_min = {score.schedule.time_of(log_tau):.1g} or less"
+    t = score.schedule.time_of(log_tau)
+    if t > 0:
+        return f"{_how(score)} t_min = {t:.1g} or less"
+    return f"use a schedule that begins with sigma / m = {math.exp(log_tau):.1g} or less"
 
 
 def _how(score: Score) -> str:
@@ -62,7 +65,7 @@ def _how(score: Score) -> str:
 def _require_late_start(score: Score, pilot: Pilot, tolerance: float, is_random: bool) -> None:
     _, most = score.log_tau_range()
     log_taus = min(most, _ENDLESS_LOG_TAU) + _LATER_LOG_TAUS
-    errors = _start_errors(pilot, log_taus, is_random)
+    errors = start_errors(pilot, log_taus, is_random)
     if errors[0] > tolerance:
         needed = log_taus[np.argmax(errors <= SUGGESTED_SHARE * tolerance)]
         if score.exact is None:  # an exact score's pilot starts late enough, whatever the times
@@ -73,7 +76,7 @@ def _require_late_start(score: Score, pilot: Pilot, tolerance: float, is_random:
         )
 
 
-def _start_errors(pilot: Pilot, log_taus: np.ndarray, is_random: bool) -> np.ndarray:
+def start_errors(pilot: Pilot, log_taus: np.ndarray, is_random: bool) -> np.ndarray:
     """Estimate the total variation that a start at each noise would leave, if the data were normal.
 
     In units of x_t / m the start is N(0, 1 + tau^2), and the truth is N(mean, spread^2 + tau^2). The reverse process

@@ -170,7 +170,7 @@ def test_a_short_range_is_refused_and_the_one_that_is_named_works(times):
     ("density", "options"),
     [
         (bn.GaussianMixture([1, 1], [0, 1000]), {"t_max": 3}),
-        (bn.GaussianMixture([1, 1], [0, 1000]), {"schedule": bn.Schedule("0.05 + 9.95*t", 1)}),
+        (bn.GaussianMixture([1, 1], [0, 1000]), {"schedule": "ddpm", "t_max": 1}),
         (bn.GaussianMixture([1, 1], [0, 1], [1, 1e-10]), {"t_min": 1e-4}),
     ],
 )

@@ -17,6 +17,7 @@ from ...support.arguments import real_array, time_array
 from ...support.messages import brief
 from ..methods import METHODS
 from ..pilot import run_pilot
+from ..reach import from_first_noise, piloted
 from ..spacings import step_times
 from .runs import SCORE, Oracle, Run, Subject, is_tensor
 
@@ -28,7 +29,7 @@ _TRIAL_POINTS = 3  # on which a loop is tried, to see whether it wants arrays or
 
 def method_subject(method: str, score: Score, spacing: str | None) -> Subject:
     """Wrap a method of `sample`, which is driven by an exact score."""
-    pilot = run_pilot(score, score.dimension(None))
+    score, pilot = piloted(score, score.dimension(None), method, spacing)
     schedule = score.schedule
 
     def run(steps: int) -> Run:
@@ -72,6 +73,7 @@ def loop_subject(
 
 def _spaced_times(score: Score, spacing: str) -> Callable[[int], np.ndarray]:
     """Give a function from the number of steps to their times. The pilot supplies any end that the user did not."""
+    score = from_first_noise(score)
     pilot = run_pilot(score, score.dimension(None))
     _, most = score.log_tau_range()
     t_min = score.t_min or score.time_of(pilot.least_log_tau)
