@@ -15,6 +15,7 @@ from ..diffusion.density import Density, checked_diffuse, checked_tail_masses
 from ..diffusion.scales import Scales
 from ..scores.comparison import Law
 
+NO_NOISE = Scales.of(m=1, sigma=0)
 TAIL_MASS = 1e-12  # nodes reach out until this is left on each side
 USUAL_NODES = 256  # with which W1 is right to about 1%
 

@@ -6,12 +6,12 @@ tau alone, so for such a score they carry on past the schedule's ends, unless th
 """
 
 import math
-import sys
 from functools import partial
 
 import numpy as np
 
 from ..diffusion.schedule import Schedule, as_schedule
+from ..diffusion.times import usual_first_time
 from ..scores.adapter import ExactScore, Score
 from .pilot import Pilot, run_pilot
 from .short_ranges import start_errors
@@ -40,7 +40,7 @@ def piloted(score: Score, d: int, method: str, spacing: str | None) -> tuple[Sco
 def from_first_noise(score: Score) -> Score:
     """Give a t_min to a score whose schedule has noise at t = 0, since no step can end with less."""
     if score.t_min is None and score.schedule.log_tau(0.0) > -math.inf:
-        return score._replace(t_min=sys.float_info.epsilon * min(score.schedule.t_max, 1))
+        return score._replace(t_min=usual_first_time(score.schedule, -math.inf))
     return score
 
 

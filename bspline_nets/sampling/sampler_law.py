@@ -13,7 +13,7 @@ integrated over common cells, and compared by their masses.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -21,13 +21,12 @@ import numpy as np
 
 from ..costs import TooCostly
 from ..diffusion.density import Density
-from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
 from ..diffusion.times import ScheduleLike
 from ..scores.adapter import Score, ScoreLike
 from ..scores.comparison import DensityLike, paired
 from ..scores.process import normal_deviation
-from .line_laws import ExactLaw, MappedLaw, line_unit, mapped
+from .line_laws import NO_NOISE, ExactLaw, LineLaw, LineMap, MappedLaw, line_unit, mapped, quantile_nodes
 from .methods import METHODS, check_options
 from .partitions import Distance, total_variation
 from .pushing import SCOUTING_DRAWS, Mixture, push
@@ -49,9 +48,13 @@ _LOST_MASS = 1e-4  # the mass that all the cells together may miss
 _MOST_HALVINGS = 60  # a little past the 53 bits of a float64
 
 # Steps without noise are run on ever more quantiles, until the total variation changes by less than this share.
-_NODE_COUNTS = (2**9, 2**11, 2**13, 2**15, 2**17)
+_NODE_COUNTS = (2**8, 2**10, 2**12, 2**14, 2**16)
 _SETTLED = 0.02
 _NEGLIGIBLE_TV = 1e-9
+_NEGLIGIBLE_FOLD = 1e-4  # the mass over which a map may fall, and still count as increasing
+# Ripples are read in this share of each of so many cells. In a narrower slice, float32's rounding would pass for them.
+_SLICE = 1 / 32
+_SLICED_CELLS = 2**11
 
 
 class SamplerErrors(NamedTuple):
@@ -138,30 +141,65 @@ def sampler_errors(
     compared = partial(_compared, law.density, given.schedule, plan, reset, line_unit(law))
     if plan.is_random:
         return compared(*push(law.density, given, plan.steps))
-
-    previous = math.inf
-    for count in _NODE_COUNTS:
-        errors = compared(_mapped_chains(law.density, given, plan, count), math.inf)
-        if abs(errors.total.tv - previous) <= _SETTLED * errors.total.tv + _NEGLIGIBLE_TV:
-            return errors
-        previous = errors.total.tv
-    raise TooCostly(
-        f"this law has more detail than {count} quantiles show; raise t_min, or use sample_errors"
-    )
+    return _mapped_errors(law.density, given, plan, compared, reset)
 
 
-def _mapped_chains(density: Density, given: Score, plan: Plan, count: int) -> list[MappedLaw]:
-    """Find the last three laws for steps that add no noise, from about so many quantiles."""
+def _mapped_errors(
+    density: Density, given: Score, plan: Plan, compared: Callable[..., SamplerErrors], reset: bool
+) -> SamplerErrors:
+    """Measure steps that add no noise, by taking quantiles through them."""
     start = plan.start(given.schedule)
     normal = Mixture.normal(normal_deviation(start).item())
     stopped = ExactLaw(density, plan.stop(given.schedule))
+    exact_move = partial(_moved, plan, Score.of(density, given.schedule))
+    given_move = partial(_moved, plan, given)
+    previous = math.inf
+    for count in _NODE_COUNTS:
+        chains = mapped(exact_move, [ExactLaw(density, start), normal], stopped, count=count)
+        tv = total_variation(np.diff(chains[0].excess))
+        if abs(tv - previous) <= _SETTLED * tv + _NEGLIGIBLE_TV:
+            break
+        previous = tv
+    else:
+        raise TooCostly(
+            f"this law has more detail than {count} quantiles show; raise t_min, or use sample_errors"
+        )
 
-    def move(score: Score, x: np.ndarray) -> np.ndarray:
-        return plan.follow(x[:, None], score.finite)[:, 0]
+    (sampled,) = mapped(given_move, [normal], stopped, count=count)
+    errors = compared([*chains, sampled], math.inf)
+    if given.exact or reset or sampled.folded > _NEGLIGIBLE_FOLD:
+        return errors
+    return _with_ripples(errors, given_move, normal, [ExactLaw(density, NO_NOISE), chains[-1]])
 
-    exact = Score.of(density, given.schedule)
-    chains = mapped(partial(move, exact), [ExactLaw(density, start), normal], stopped, count=count)
-    return chains + mapped(partial(move, given), [normal], stopped, count=count)
+
+def _moved(plan: Plan, score: Score, x: np.ndarray) -> np.ndarray:
+    return plan.follow(x[:, None], score.finite)[:, 0]
+
+
+def _with_ripples(
+    errors: SamplerErrors, move: LineMap, start: LineLaw, others: Sequence[LineLaw]
+) -> SamplerErrors:
+    """Count the ripples that the given score leaves between the nodes, in the TV from the data and from its exact twin.
+
+    A ReLU network's slope is far less accurate than its value, and steps without noise pass that on to the density.
+    Too many cells would be needed to show it all. So a narrow slice of each cell stands for the whole.
+    """
+    edges = quantile_nodes(start, _SLICED_CELLS)
+    slices = np.column_stack([edges[:-1], edges[:-1] + _SLICE * np.diff(edges)]).ravel()
+    images = move(slices)
+    order = np.argsort(images)
+    own_masses = np.diff(start.cdf(slices))[::2]
+
+    def tv_from(other: LineLaw) -> float:
+        levels = other.cdf(images[order])[np.argsort(order)]
+        ratios = np.abs(np.diff(levels)[::2]) / np.maximum(own_masses, _NEGLIGIBLE_TV * _SLICE)
+        return float(np.diff(start.cdf(edges)) @ np.maximum(1 - ratios, 0))
+
+    from_data, from_twin = map(tv_from, others)
+    total = max(errors.total.tv, from_data)
+    other_sources = errors.early_stopping.tv + errors.discretisation.tv + errors.initialisation.tv
+    score = max(errors.score.tv, from_twin, total - other_sources)  # the last by the triangle inequality
+    return errors._replace(total=errors.total._replace(tv=total), score=errors.score._replace(tv=score))
 
 
 def _compared(
@@ -174,7 +212,7 @@ def _compared(
     divergence: float,
 ) -> SamplerErrors:
     """Compare the five laws. ``unit`` is the length in the data's units of one of the density's."""
-    data_law = ExactLaw(density, Scales.of(m=1, sigma=0))
+    data_law = ExactLaw(density, NO_NOISE)
     stopped_law = ExactLaw(density, plan.stop(schedule))
     cells = _cells_for([data_law, stopped_law], chains)
     data = cells.masses(data_law)

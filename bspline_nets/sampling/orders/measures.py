@@ -11,7 +11,17 @@ from ...diffusion.density import Density, checked_diffuse
 from ...diffusion.scales import Scales
 from ...scores.comparison import Law
 from ..distances import sample_errors
-from ..line_laws import TAIL_MASS, ExactLaw, LineLaw, LineMap, MappedLaw, line_unit, line_wasserstein, mapped
+from ..line_laws import (
+    NO_NOISE,
+    TAIL_MASS,
+    ExactLaw,
+    LineLaw,
+    LineMap,
+    MappedLaw,
+    line_unit,
+    line_wasserstein,
+    mapped,
+)
 from ..pushing import Mixture, SmoothLaw
 from .flow import Flow
 from .gaussian_steps import gaussian_steps, pushed
@@ -26,7 +36,6 @@ _LEAST_FOLD = 1e-6  # less mass than this is not worth a note
 _LAW_ACCURACY = 10 * TAIL_MASS
 _PUSHED_ACCURACY = 1e-9
 
-_NO_NOISE = Scales.of(m=1, sigma=0)
 _FLOOR_SETS = 4  # of exact draws, since the W1 of one set varies by half
 _PATHS = 256
 _DRAWS = 20_000
@@ -121,7 +130,7 @@ def _on_a_line(run: Run, density: Density, rng: np.random.Generator | None) -> t
         *noisy, last = gaussian_steps(move, run, density, rng)
         return mapped(last.mean, pushed(sources, noisy), aim, floor)
 
-    data = ExactLaw(density, _NO_NOISE)
+    data = ExactLaw(density, NO_NOISE)
     exact_start = ExactLaw(density, run.start)
     exact_stop = ExactLaw(density, run.stop)
     starts: list[SmoothLaw] = [exact_start, Mixture.normal(run.deviation)]
@@ -203,7 +212,7 @@ def by_draws(runs: Sequence[Run], law: Law, points: int | None, rng: np.random.G
         sampled = moved(run.whole, run.deviation * rng.standard_normal((n, density.d)), oracle)
         stopped = moved(run.until_stop, density.draw_diffused(n, run.start, rng), Oracle(density, rng))
         error, floor = distance(stopped, run.stop, rng)
-        total, _ = distance(sampled, _NO_NOISE, rng)
+        total, _ = distance(sampled, NO_NOISE, rng)
         errors.append(Errors(oracle.calls, error, math.nan, math.nan, total, floor))
     return Measured(errors, "W1" if density.d == 1 else "TV", f"from {n} draws")
 
