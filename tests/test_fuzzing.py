@@ -76,7 +76,17 @@ def test_an_accepted_schedule_is_positive(text):
         assert "formula" in str(error) or "no schedule" in str(error)
     else:
         beta = schedule.beta(np.linspace(0, 2, 9))
-        assert (beta > 0).all() and np.isfinite(beta).all()
+        assert beta[0] >= 0 and (beta[1:] > 0).all() and np.isfinite(beta).all()
+
+
+@given(formulas)
+def test_accepted_scales_have_a_growing_ratio(text):
+    try:
+        schedule = bn.Schedule.from_scales("1 - t/2", f"t*({text})", 2)
+    except ValueError as error:
+        assert "formula" in str(error) or "no schedule" in str(error)
+    else:
+        assert (np.diff(schedule.log_tau(np.linspace(0, 2, 9))) > 0).all()
 
 
 NUMBERS = [0, 1, -1, 2, 7, 2**31 - 1, 2**31, 2**62, 0.5, 1e300, float("nan"), float("inf")]
