@@ -10,6 +10,8 @@ import mpmath as mp
 import numpy as np
 
 import bspline_nets as bn
+from bspline_nets.diffusion.cut_mixture import Components, CutMixture
+from bspline_nets.diffusion.frame import Frame
 
 DIGITS = 220
 STEP = mp.mpf(10) ** -45
@@ -28,6 +30,14 @@ class UsersClass(bn.Density):
 
     def draw(self, n, rng):
         return self.hidden.draw(n, rng)
+
+
+def cut_line(weights, directions, centres, deviations, lower, upper):
+    """A `CutMixture` on a line, from a list of each of its components' fields."""
+    axes, *columns = (
+        np.array(field, float)[:, None] for field in (directions, centres, deviations, lower, upper)
+    )
+    return CutMixture(Components(np.array(weights, float), axes[:, :, None], *columns))
 
 
 class Truth(NamedTuple):
@@ -148,3 +158,19 @@ def _cut_tail(side, x, m, sigma, centre, deviation, lower, upper):
     edges = sorted({min(max(place + step, lower), upper) for place in places for step in steps})
     top = max(map(integrand, edges))  # mpmath's tolerance is absolute
     return top * mp.quad(lambda u: integrand(u) / top, edges, method="gauss-legendre")
+
+
+def skewed_model():
+    """A model that is one normal law, in a turned and stretched frame; and its mean and covariance in data's units."""
+    turn = np.array([[0.6, -0.8], [0.8, 0.6]])
+    frame = Frame(turn, centre=np.array([500.0, -20.0]), half_width=np.array([30.0, 2.0]))
+    no_end = np.full((1, 2), np.inf)
+    normal = Components(
+        np.ones(1), turn.T[None], np.array([[0.2, -0.1]]), np.array([[0.3, 0.1]]), -no_end, no_end
+    )
+    model = bn.Model(
+        [], np.zeros(1), frame, {"columns": ["a", "b"]}, normal, np.tile([-np.inf, np.inf], (2, 1))
+    )
+    to_data = turn * frame.half_width @ turn.T
+    mean = to_data @ normal.centres[0] + turn @ frame.centre
+    return model, mean, to_data * normal.deviations**2 @ to_data.T

@@ -21,7 +21,7 @@ from ..diffusion.schedule import Schedule
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.subspace import SubspaceDensity
 from ..diffusion.tailed_spline import TailedSpline
-from ..diffusion.times import ScheduleLike, schedule_until
+from ..diffusion.times import ScheduleLike, schedule_until, usual_first_time, usual_last_time
 from ..sampling import sampler
 from ..scores.network import ScoreNetwork
 from ..support import storage
@@ -145,7 +145,11 @@ class Model(ModelLaw, Tabulated):
         return np.clip(draws, lo, hi)
 
     def network(
-        self, eps: float = 1e-3, t_min: float | None = None, t_max: float = 10, schedule: ScheduleLike = None
+        self,
+        eps: float = 1e-3,
+        t_min: float | None = None,
+        t_max: float | None = None,
+        schedule: ScheduleLike = None,
     ) -> ScoreNetwork:
         """Build the compact ReLU network of `score`.
 
@@ -156,7 +160,7 @@ class Model(ModelLaw, Tabulated):
         t_min
             The first time. By default it is so early that the noise leaves the model's finest feature sharp.
         t_max
-            The last time.
+            The last time. By default it is 10, or where the schedule ends.
         schedule
             A `Schedule`, its name, or beta as a number or a formula. By default beta is 1.
 
@@ -183,6 +187,8 @@ class Model(ModelLaw, Tabulated):
         from ..lemmas.scores.request import ScoreRequest
         from .score_network import model_network  # a fit alone need not load the constructions
 
+        if t_max is None:
+            t_max = usual_last_time(schedule)
         if t_min is None:
             t_min = self._first_time(real("eps", eps, 0), schedule_until(schedule, t_max))
         given = ScoreRequest(self.density, eps, t_min, t_max, schedule)
@@ -320,7 +326,7 @@ class Model(ModelLaw, Tabulated):
     def _first_time(self, eps: float, schedule: Schedule) -> float:
         """Choose a network's t_min: early enough to keep the finest feature, as far as float64 allows."""
         tau = max(_NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / eps)
-        return min(_LATEST_T_MIN, schedule.time_of(math.log(tau)))
+        return min(_LATEST_T_MIN, usual_first_time(schedule, math.log(tau)))
 
 
 def law_of(coefficients: np.ndarray | None, components: Components | None) -> Density:

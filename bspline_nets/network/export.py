@@ -72,7 +72,9 @@ def network_to_torch(network: Network, dtype: DType = "float64") -> Any:
     """Convert a network to a PyTorch module of sparse layers. `bspline_nets.to_torch` describes it."""
     writer = module_needing("torch", "network.to_torch")
     times = network.about.domain[-1] if network.about.is_score else None
-    return writer.SparseNetwork.from_layers(network.layers(), _checked_dtype(network, dtype), times)
+    return writer.SparseNetwork.from_layers(
+        network.layers(), _checked_dtype(network, dtype), times, network.about.parameters
+    )
 
 
 def from_torch(module: Any) -> Network:

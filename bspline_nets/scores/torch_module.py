@@ -6,6 +6,7 @@ The values come from NumPy, in float64 on the CPU, so autograd must be told thei
 it, autograd would take that derivative to be 0.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,12 @@ class _Slope(torch.autograd.Function):
 
     @staticmethod
     def forward(v: Tensor, x: Tensor, t: Tensor, predictor: Predictor, transposed: bool) -> Tensor:
-        return _like(x, predictor.slopes(_rows(x), _times(t, predictor.schedule), _rows(v), transposed))
+        key = next(_KEYS)
+        _PREDICTORS[key] = predictor
+        try:
+            return torch.ops.bspline_nets.slope(v, x, t, key, transposed)
+        finally:
+            del _PREDICTORS[key]
 
     @staticmethod
     def setup_context(
@@ -176,6 +182,22 @@ class _Slope(torch.autograd.Function):
         return _Slope.apply(*_batch_first(inputs, in_dims, info.batch_size)), 0
 
 
+# `jacobian(vectorize=True)` ignores a function's `vmap`, and its batches cannot become arrays. But it does loop over
+# a registered operator. That takes no Python object, so a predictor waits under a key while its call lasts.
+_PREDICTORS: dict[int, Predictor] = {}
+_KEYS = itertools.count()
+_LIBRARY = torch.library.Library("bspline_nets", "FRAGMENT")
+_LIBRARY.define("slope(Tensor v, Tensor x, Tensor t, int key, bool transposed) -> Tensor")
+
+
+def _slope_operator(v: Tensor, x: Tensor, t: Tensor, key: int, transposed: bool) -> Tensor:
+    predictor = _PREDICTORS[key]
+    return _like(x, predictor.slopes(_rows(x), _times(t, predictor.schedule), _rows(v), transposed))
+
+
+_LIBRARY.impl("slope", _slope_operator, "CompositeExplicitAutograd")
+
+
 def _keep(ctx: Any, x: Tensor, t: Tensor) -> None:
     """Keep the points and the times for a derivative in either mode."""
     ctx.save_for_backward(x, t)
@@ -185,6 +207,11 @@ def _keep(ctx: Any, x: Tensor, t: Tensor) -> None:
 def _slope(ctx: Any, v: Tensor, transposed: bool) -> Tensor:
     """Multiply v by the Jacobian, or its transpose, at the points that were kept."""
     x, t = ctx.saved_tensors
+    if torch.is_grad_enabled() and x.requires_grad and torch._C._functorch.is_legacy_batchedtensor(v):
+        # PyTorch drops the graph of such a batch, and the barrier with it.
+        raise NotImplementedError(
+            "an exact prediction keeps no graph under vectorize=True; detach x, and leave create_graph off"
+        )
     return _Slope.apply(v, _Barrier.apply(x, _NO_SECOND), t, ctx.predictor, transposed)
 
 
