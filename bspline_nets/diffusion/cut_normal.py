@@ -79,7 +79,7 @@ class AxisTerm(NamedTuple):
 @subroutine(_nrt=False, error_model="numpy", forceinline=True)
 def offset_from(place: float, x: float, now: Instant) -> float:
     """Return ``x - m place``. While m is near 1, its rounding would be large beside a small sigma."""
-    if now.m > 1 / 2:
+    if abs(now.fall) < 1 / 2:
         return (x - place) + now.fall * place
     return x - now.m * place
 

@@ -71,7 +71,7 @@ class Density(ABC):
     def diffuse(self, x: np.ndarray, scales: Scales) -> tuple[np.ndarray, np.ndarray]:
         """Compute the log-density and the score of ``m x_0 + sigma z``, where z is standard normal.
 
-        It must hold for any m in [0, 1] and sigma >= 0, unless both vanish. How the two are related is the
+        It must hold for any m >= 0 and sigma >= 0, unless both vanish. How the two are related is the
         schedule's business.
 
         Parameters

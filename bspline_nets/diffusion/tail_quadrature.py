@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
+from ..costs import limits
 from .bulk import FEW_DRAWS, Diffuse, Draws
 from .scales import Scales
 
@@ -31,6 +32,7 @@ _LEAST_MASS = 1e-320  # near the least float64
 _LOG_LEAST_MASS = np.log(_LEAST_MASS)
 # A panel may hide a mode if a tangent of log p climbs this far above all of its values before the next node.
 _HIDDEN_RISE = 2.0
+_BYTES_A_TIME = 24_000  # three float64 arrays, over the thousand panels of a smooth law
 _POINTS_AT_ONCE = 2**14  # each takes a row of nodes
 
 
@@ -85,6 +87,11 @@ class TailQuadrature:
         below = np.full(len(x), np.nan)
         above = np.full(len(x), np.nan)
         distinct, which = np.unique(np.column_stack(scales), axis=0, return_inverse=True)
+        limits.check_memory(
+            _BYTES_A_TIME * len(distinct),
+            f"a quadrature at each of {len(distinct)} times",
+            "use fewer times, or give the class a tail_masses method",
+        )
         for index, key in enumerate(distinct):
             rows = np.flatnonzero((which == index) & ~np.isnan(x[:, 0]))
             if np.isnan(key).any() or not len(rows):
@@ -138,7 +145,7 @@ class _Law(NamedTuple):
         inner = points[np.concatenate([evenly, before_gaps, before_gaps + 1])]
 
         width = max(points[-1] - points[0], sigma[0]) or 1.0
-        reaches = 2 ** np.arange(np.log2(width) - 2, np.log2(_FARTHEST), 2)
+        reaches = 2 ** np.arange(np.log2(width) - 2, np.log2(_FARTHEST), 1 / 2)
         lower = self._while_mass_remains(points[0], -reaches)
         upper = self._while_mass_remains(points[-1], reaches)
         return np.unique(np.concatenate([lower, inner, upper]))
