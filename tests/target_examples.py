@@ -39,7 +39,22 @@ def every_kind():
         "line": bn.SplineDensity([1, 3], 0).on_subspace(Q[:, :1]),
         "rotated": TwoBumps(12).rotated(Q),
         "own class": TwoBumps(100),
+        "box": bn.SplineDensity(rng.random((7, 4)), 2, box=[(100, 130), (-1, 1)]),
+        "chain": bn.ChainDensity(
+            [rng.random(shape) ** 3 for shape in [(1, 6, 2), *[(2, 6, 2)] * 6, (2, 6, 1)]]
+        ),
     }
 
 
-KINDS = ["spline", "checkerboard", "far mixture", "model", "subspace", "line", "rotated", "own class"]
+KINDS = [
+    "spline",
+    "checkerboard",
+    "far mixture",
+    "model",
+    "subspace",
+    "line",
+    "rotated",
+    "own class",
+    "box",
+    "chain",
+]

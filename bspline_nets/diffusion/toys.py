@@ -3,14 +3,11 @@
 import inspect
 from typing import Any
 
-import numpy as np
-
 from ..splines.toy_shapes import SHAPES, Board, toy_name
 from ..support.messages import brief
 from .density import Density
 from .mixture import GaussianMixture
 from .spline_density import SplineDensity
-from .units import Rescaled
 
 TOYS = tuple(SHAPES)
 """The names that `toy` takes."""
@@ -60,5 +57,5 @@ def toy(name: str, **options: Any) -> Density:
 
     shape = SHAPES[known_name](**options)
     if isinstance(shape, Board):
-        return Rescaled(SplineDensity(shape.heights, 0), shape.radius, np.zeros(2))
+        return SplineDensity(shape.heights, degree=0, box=(-shape.radius, shape.radius))
     return GaussianMixture(shape.weights, shape.centres, shape.deviation**2)

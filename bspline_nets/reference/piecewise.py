@@ -73,6 +73,23 @@ class Block:
         return Block(axes, coefficients)
 
 
+class SqueezedBlock(Block):
+    """A block whose axis a is shortened by ``factors[a] <= 1``, so that its cells need not be dyadic."""
+
+    def __init__(self, block: Block, factors: np.ndarray) -> None:
+        axes = [
+            cells._replace(lo=factor * cells.lo, hi=factor * cells.hi)
+            for cells, factor in zip(block.axes, factors, strict=True)
+        ]
+        super().__init__(axes, block.coefficients)
+        self._block = block
+        self._factors = factors
+
+    def coarsened(self, width: float) -> Block:
+        """Merge the cells while they are dyadic. Squeezing then leaves each panel within the width."""
+        return SqueezedBlock(self._block.coarsened(width), self._factors)
+
+
 def _panels(cells: Cells, width: float) -> tuple[Cells, np.ndarray]:
     """Return the dyadic panels that cover the cells, and the panel of each cell. A wider cell is its own panel."""
     widths = np.maximum(cells.hi - cells.lo, width)

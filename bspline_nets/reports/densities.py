@@ -91,7 +91,7 @@ def density(
         places = x @ plane.axes
         shown = np.random.default_rng(0).permutation(places)[:_MOST_DOTS]
         notes.append(_points_label(places, plane.ranges))
-        ax.scatter(*shown.T, s=_DOT_AREA, color=_POINTS_COLOUR, linewidths=0, rasterized=True)
+        ax.scatter(shown[:, 0], shown[:, 1], s=_DOT_AREA, color=_POINTS_COLOUR, linewidths=0, rasterized=True)
     plane.label(ax, ", ".join(notes))
 
 

@@ -220,9 +220,8 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     if isinstance(source, ScoreNetwork):
         return _from_network(source)
     predictor = getattr(source, "predictor", None)
-    if isinstance(
-        predictor, Predictor
-    ):  # `to_torch` made the module from a law, whose score is exact at any noise
+    # A module that `to_torch` made from a law stands for that law, whose score is exact at any noise.
+    if isinstance(predictor, Predictor):
         return _adapted(cast(ScoreLike, predictor.source), predictor.schedule, t_max)
 
     schedule = exported_schedule(source) or schedule_until(schedule, math.inf if t_max is None else t_max)

@@ -74,7 +74,7 @@ def paired(
     given = Score.of(score, schedule, t_min, t_max, any_units=True)
     d = law.density.d
     if given.d is None:
-        function = partial(on_cube, given, law.frame) if law.frame else given.function
+        function = partial(on_cube, given.__call__, law.frame) if law.frame else given.function
         return given._replace(function=function, d=d, frame=law.frame), law
     if given.d != d:
         raise ValueError(f"the score has d = {given.d}, but the density has d = {d}; give two that match")

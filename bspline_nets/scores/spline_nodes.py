@@ -1,6 +1,6 @@
 """Nodes for integrals against a diffused spline.
 
-A score's error gathers where p_t has little mass: past the cube's faces, and at the knots. Draws from p_t would seldom
+A score's error gathers where p_t has little mass: past the box's faces, and at the knots. Draws from p_t would seldom
 go there. So the nodes follow a proposal, which is a law that has mass in all such places, and each node gets a volume
 that is inverse to the proposal's density. The proposal is a product over the axes. Along each axis it is a mixture of
 uniform laws on intervals, whose distribution function is piecewise linear and so is easy to invert.
@@ -32,7 +32,7 @@ _KNOT_MARGIN = 4
 _FEW_SETS = 2
 _MANY_SETS = 32
 
-_SLIVER = 1e-13  # a term that is centred outside the cube keeps this much of an interval inside
+_SLIVER = 1e-13  # a term that is centred outside the box keeps this much of an interval inside
 _LEAST_SOBOL_VALUE = 2.0**-32  # keeps a Sobol point off 0 and 1, where the normal quantile is infinite
 
 
@@ -54,7 +54,7 @@ class Nodes(NamedTuple):
 class _Intervals(NamedTuple):
     """A part of the proposal along one axis.
 
-    The ends are in the data's coordinates. The diffusion multiplies them by m, and they are then widened by ``margin``
+    The ends are in the spline's own units. The diffusion multiplies them by m, and they are then widened by ``margin``
     times sigma. Each interval has its own weight.
     """
 
@@ -69,7 +69,8 @@ def spline_nodes(
 ) -> Nodes:
     """Place at least n nodes for a spline that lies on the subspace with the basis A, of shape (d, spline.d).
 
-    With a survey, they also follow the mass and the features of the function that the spline was made from.
+    With a survey, they also follow the mass and the features of the function that the spline was made from. The
+    volumes are in the spline's own units.
     """
     unit = _sobol_sets(len(A), n, seed)
     along = np.empty((len(unit), spline.d))
@@ -78,8 +79,11 @@ def spline_nodes(
         parts = _spline_parts(spline, axis)
         if survey is not None:
             parts.append(_function_part(survey, axis))
-        edges, cumulative = _distribution(parts, m, sigma)
-        along[:, axis] = np.interp(unit[:, axis], cumulative, edges)
+        length = spline.placement.unit[axis]
+        edges, cumulative = _distribution(parts, m, sigma / length)
+        along[:, axis] = m * spline.placement.origin[axis] + length * np.interp(
+            unit[:, axis], cumulative, edges
+        )
         after = np.searchsorted(cumulative, unit[:, axis])
         volumes *= (edges[after] - edges[after - 1]) / (cumulative[after] - cumulative[after - 1])
 
@@ -107,9 +111,14 @@ def _sobol_sets(d: int, n: int, seed: int) -> np.ndarray:
     return np.clip(np.vstack(sets), _LEAST_SOBOL_VALUE, 1 - _LEAST_SOBOL_VALUE)
 
 
+def _faces(spline: SplineDensity, axis: int) -> np.ndarray:
+    """Return the ends (2,) of the spline's box along one axis, in its own units."""
+    return np.array([spline.placement.own_lo[axis], spline.placement.own_hi[axis]])
+
+
 def _spline_parts(spline: SplineDensity, axis: int) -> list[_Intervals]:
     """List the parts that follow p_t itself, the whole range, the tails past the two faces, and the knots."""
-    faces = np.array([-1.0, 1.0])
+    faces = _faces(spline, axis)
     whole_range = _Intervals(faces[:1], faces[1:], TAIL, np.array([_RANGE_WEIGHT]))
     tails = _Intervals(faces, faces, TAIL, np.full(2, _FACE_WEIGHT / spline.d))
     return [_terms_part(spline, axis), whole_range, tails, _knots_part(spline, axis)]
@@ -121,23 +130,24 @@ def _terms_part(spline: SplineDensity, axis: int) -> _Intervals:
     A B-spline of degree l is the law of a sum of l + 1 uniform variables. So that law is sqrt(l + 1) cells wide.
     """
     order = spline.degree + 1
+    lo, hi = _faces(spline, axis)
     lows = []
     highs = []
-    for patch in spline.patches:
+    for patch in spline.own_patches:
         cell = 2.0**-patch.box.level
         centres = (patch.shifts[:, axis] + order / 2) * cell
         radius = order**0.5 / 2 * cell
-        lows.append(np.clip(centres - radius, -1, 1 - _SLIVER))
-        highs.append(np.clip(centres + radius, _SLIVER - 1, 1))
-    masses = np.concatenate([patch.masses(spline.degree) for patch in spline.patches])
+        lows.append(np.clip(centres - radius, lo, hi - _SLIVER))
+        highs.append(np.clip(centres + radius, lo + _SLIVER, hi))
+    masses = np.concatenate([patch.masses(spline.degree) for patch in spline.own_patches])
     return _Intervals(np.concatenate(lows), np.concatenate(highs), _MASS_MARGIN, _TERMS_WEIGHT * masses)
 
 
 def _knots_part(spline: SplineDensity, axis: int) -> _Intervals:
     """Weigh equally each knot at which a term begins or ends."""
     offsets = [0, spline.degree + 1]
-    ends = [(patch.shifts[:, [axis]] + offsets) / 2**patch.box.level for patch in spline.patches]
-    knots = np.unique(np.clip(np.concatenate(ends), -1, 1))
+    ends = [(patch.shifts[:, [axis]] + offsets) / 2**patch.box.level for patch in spline.own_patches]
+    knots = np.unique(np.clip(np.concatenate(ends), *_faces(spline, axis)))
     return _Intervals(knots, knots, _KNOT_MARGIN, np.full(len(knots), _KNOTS_WEIGHT / spline.d / len(knots)))
 
 

@@ -26,7 +26,7 @@ from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
 from ..diffusion.units import components_of
 from ..formulas.vectorise import to_numpy
-from ..reference.piecewise import Block
+from ..reference.piecewise import Block, SqueezedBlock
 from ..splines.survey import Survey
 from .spline_nodes import Nodes, sobol_set_count, spline_nodes
 
@@ -49,7 +49,7 @@ class Values(NamedTuple):
     ----------
     p
         Of shape (n,): the density of p_t in the measure of `Nodes.volumes`. For a quadrature it is p_t itself, along
-        the subspace if there is one.
+        the subspace if there is one, and for a spline on a box in that spline's own units.
     score
         Of shape (n, d).
     error
@@ -200,18 +200,25 @@ class SplineQuadrature(Quadrature):
         else:
             self._blocks = [
                 reference.spline_block(self.spline.degree, *patch.box, patch.shifts, patch.coefficients)
-                for patch in self.spline.patches
+                for patch in self.spline.own_patches
             ]
+        # The reference has one noise for all axes. So it works in the units of the longest, and the rest are squeezed.
+        unit = self.spline.placement.unit
+        if unit.min() < unit.max():
+            self._blocks = [SqueezedBlock(block, unit / unit.max()) for block in self._blocks]
 
     def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
         """Apply Gauss rules to the polynomial pieces."""
-        if self._beta is not None:
+        placement = self.spline.placement
+        if self._beta is not None and placement.is_cube:
             return reference.diffused_density(self._blocks, along, t, self._beta)
         m, sigma, fall = (scale.item() for scale in self.schedule.scales(t))
+        length = placement.unit.max()
+        y = (along - m * placement.origin) / length
         if m <= 1:
-            return reference.diffused_density_at(self._blocks, along, m, sigma, fall)
+            return reference.diffused_density_at(self._blocks, y, m, sigma / length, fall)
         # The reference takes no m above 1, so it is asked for the law of x_t / m.
-        values, errors = reference.diffused_density_at(self._blocks, along / m, 1, sigma / m, 0)
+        values, errors = reference.diffused_density_at(self._blocks, y / m, 1, sigma / length / m, 0)
         volume = m**self.spline.d
         return reference.Estimate(values / volume, errors / volume)
 

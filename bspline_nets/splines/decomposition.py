@@ -110,7 +110,7 @@ def decomposer_of(
         d = len(ends)
     target = Target.of(f, d)
     placement = Placement.of(cube(target.d), checked_box(ends, target.d))
-    if not placement.is_cube:
+    if not (placement.is_cube or target.fills_any_box):
         target = _pulled_back(target, placement)
     degree = integer("degree", degree, 0, MOST_DEGREE)
     if boundary is not None:

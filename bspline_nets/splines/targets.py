@@ -58,6 +58,8 @@ class Target:
         For a formula, this maps the lower and the upper corners (n, d) of some cells to its bounds on them.
     pieces
         Boxes at whose faces the function jumps, and outside which it is 0, if it is known to have such boxes.
+    fills_any_box
+        Whether it is a shape that is stretched to fill a user's box, and not a function of the user's coordinates.
     """
 
     function: Function
@@ -65,6 +67,7 @@ class Target:
     text: str
     bounds: Callable[[np.ndarray, np.ndarray], Bounds] | None = None
     pieces: tuple[Box, ...] = ()
+    fills_any_box: bool = False
 
     @classmethod
     def of(cls, f: Function | str, d: int | None = None) -> Target:
@@ -90,7 +93,8 @@ class Target:
         if d not in (None, 2):
             raise ValueError(f"d is {brief(d)}, but the toy {name!r} lies in the plane; leave d out")
         shape = SHAPES[name]()
-        return cls(shape.on_cube, 2, name, pieces=shape.pieces() if isinstance(shape, Board) else ())
+        pieces = shape.pieces() if isinstance(shape, Board) else ()
+        return cls(shape.on_cube, 2, name, pieces=pieces, fills_any_box=True)
 
     @classmethod
     def _of_text(cls, text: str, d: int | None) -> Target:
@@ -121,7 +125,7 @@ class Target:
         if len(bad):
             raise ValueError(
                 f"the function is {values[bad[0]]:.6g} at x = {point_text(x[bad[0]])}, "
-                "but a density must be finite and non-negative on the whole cube [-1, 1]^d"
+                "but a density must be finite and non-negative on the whole box"
             )
         return values
 

@@ -90,10 +90,10 @@ def test_on_the_cube_a_toy_is_the_same_shape(spelling, name):
     np.testing.assert_allclose(ratios, ratios[0], rtol=1e-10)
 
 
-def test_a_toy_s_name_makes_a_spline():
-    board = bn.SplineDensity.from_function("checkerboard", degree=0)
-    assert board.error < 1e-12
-    np.testing.assert_allclose(board.pdf([[-0.51, -0.51], [-0.49, -0.51]]), [0.5, 0])
+def test_a_toy_s_name_makes_a_spline_that_fills_the_box_and_keeps_the_jumps():
+    board = bn.SplineDensity.from_function("checkerboard", box=(0, 4))
+    assert board.degree == 3 and board.error < 1e-12
+    np.testing.assert_allclose(board.pdf([[0.999, 0.5], [1.001, 0.5]]), [1 / 8, 0])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The pictures of densities and scores find the law, wherever it is and whatever its size."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -23,9 +25,7 @@ def mesh_of(ax):
     return (corners[:-1, :-1] + corners[1:, 1:]) / 2, np.asarray(mesh.get_array())
 
 
-@pytest.mark.parametrize(
-    ("kind", "schedule"), list(zip(KINDS, 2 * ["flow", "cosine", "edm", "ddpm"], strict=True))
-)
+@pytest.mark.parametrize(("kind", "schedule"), list(zip(KINDS, cycle(["flow", "cosine", "edm", "ddpm"]))))
 def test_every_density_is_found_without_times(kind, schedule):
     density = every_kind()[kind]
     _, sizes = mesh_of(drawn(plots.score, density, schedule=schedule))

@@ -43,6 +43,20 @@ def test_the_quadrature_takes_an_m_above_one():
     assert bn.score_error(square, square, [0.1, 5], growing, points=32).value.max() < 1e-11
 
 
+@pytest.mark.parametrize("sigma", [1e-7, 1e-2])
+def test_the_edges_of_a_box_are_found_at_any_small_noise(sigma):
+    # Only the strips along the faces have a score, and each face of a side of length 1 adds sigma times this.
+    of_a_face = integrate.quad(lambda z: stats.norm.pdf(z) ** 2 / stats.norm.cdf(z), -12, 12)[0]
+    uniform = bn.SplineDensity(np.ones((3, 5)), 0, box=[(10, 40), (-1, 1)])
+    true = np.sqrt(2 * of_a_face * sigma * (1 / 30 + 1 / 2))
+    assert bn.score_error(zero_score, uniform, sigma, "edm").value == pytest.approx(true, rel=0.02)
+
+
+def test_a_function_on_a_box_is_a_target():
+    spline = bn.SplineDensity.from_function("1 + x1*x2", N=16, box=[(0, 3), (0, 1)])  # cubics hold it exactly
+    assert bn.score_error(spline, spline, 0.1, target=True, points=32).value < 1e-9
+
+
 def test_a_model_s_network_is_measured_on_the_cube():
     model = lengths_model()
     net = model.network(eps=0.05, t_min=0.01)
