@@ -29,15 +29,16 @@ def schedule_until(schedule: ScheduleLike, t_max: float) -> Schedule:
 def usual_last_time(schedule: ScheduleLike) -> float:
     """Choose a score network's t_max for a user who gives none.
 
-    >>> usual_last_time(None), usual_last_time("flow"), round(usual_last_time("edm"))
-    (10.0, 1.0, 1000)
+    >>> usual_last_time(None), usual_last_time("flow"), usual_last_time("edm")
+    (10.0, 1.0, 1000.0)
     """
     schedule = schedule_until(schedule, _USUAL_LAST_TIME)
     if schedule.follows_beta:
         return min(schedule.t_max, _USUAL_LAST_TIME)
     if schedule.t_max < math.inf:
         return schedule.t_max
-    return schedule.time_of(math.log(_USUAL_LAST_TAU))
+    t = schedule.time_of(math.log(_USUAL_LAST_TAU))
+    return float(f"{t:.3g}")  # Users see this time, and type it.
 
 
 def usual_first_time(schedule: Schedule, log_tau: float) -> float:

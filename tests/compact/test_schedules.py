@@ -70,7 +70,7 @@ def test_a_range_too_wide_for_float64_is_refused():
 def test_a_model_s_bands_begin_at_their_own_noise():
     model = bn.fit(np.random.default_rng(0).beta(2, 5, 1000), N=16, support=(0, 1), bands=True)
     assert len(model.starts) > 2
-    net = model.network(0.05, 0.2, 1, "flow")
+    net = model.network(0.05, t_min=0.2, schedule="flow")
     assert bn.score_error(net, model, np.linspace(0.2, 1, 9), points=64).value.max() <= 0.05
 
 
