@@ -124,6 +124,15 @@ class Patch(NamedTuple):
         return self.coefficients * self.pieces(degree).sum(axis=2).prod(axis=1)
 
 
+class Ruler(NamedTuple):
+    """The factors of a patch along one axis: ``N(scale * x - shift)`` for increasing shifts, cut to cells lo to hi."""
+
+    scale: float
+    lo: int
+    hi: int
+    shifts: np.ndarray
+
+
 def piece_integrals(
     shifts: np.ndarray, lo: np.ndarray | int, hi: np.ndarray | int, degree: int
 ) -> np.ndarray:

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .basis import Patch, piece_integrals
-from .diffused.factors import Ruler
+from .basis import Patch, Ruler, piece_integrals
 from .drawing import within_factors
 from .placement import Placement
 

@@ -13,9 +13,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
-from ..basis import piece_integrals
+from ..basis import Ruler, piece_integrals
 from ..placement import Placement
-from .factors import Ruler
 from .ladder import Ladder
 from .requests import Request
 from .tables import tables_of

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.lane_functions import LANES
+from ..basis import Ruler
 from ..placement import Placement
 from .at_knots import diffuse_at_knots
 from .by_quadrature import diffuse_by_quadrature
@@ -20,15 +21,6 @@ from .views import ROWS, hot
 
 LOG_UNIT = ROWS  # the extra row of a result, for factors that were diffused one by one
 _MOST_CELLS = 2.0**50  # stands for an infinite distance, and still converts to an integer
-
-
-class Ruler(NamedTuple):
-    """One patch along one axis: its cells in each of the spline's own units, its box, and its increasing shifts."""
-
-    scale: float
-    lo: int
-    hi: int
-    shifts: np.ndarray
 
 
 class Factors(NamedTuple):

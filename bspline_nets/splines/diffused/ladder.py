@@ -14,9 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..basis import grid_points
+from ..basis import Ruler, grid_points
 from ..placement import Placement
-from .factors import Ruler
 from .kernel import evaluate, evaluate_some
 from .requests import Answer, Request
 from .tables import tables_of_points

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.lane_functions import LANES
-from ..basis import Patch, upper_bound
+from ..basis import Patch, Ruler, upper_bound
 from ..placement import Placement
-from .factors import Factors, Ruler
+from .factors import Factors
 from .tables import Tables, tables_of
 
 _LONGEST_HOLE = 16  # zeros inside a run; about so many cost as much as starting another
