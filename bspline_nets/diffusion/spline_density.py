@@ -248,10 +248,7 @@ class SplineDensity(SplineLaw):
     @property
     def in_own_units(self) -> SplineDensity:
         """The law of y, where this is that of ``placement.origin + placement.unit * y``. It lies in the cube."""
-        own = copy.copy(self)
-        own._set_terms(self.own_patches, self.degree, Placement.on_cube(self.d), self.budget)
-        own.survey = self.survey
-        return own
+        return self._placed(Placement.on_cube(self.d))
 
     @property
     def target(self) -> Target | None:
@@ -265,6 +262,31 @@ class SplineDensity(SplineLaw):
         mass_so_far = np.cumsum([patch.masses(self.degree).sum() for patch in finest_first])
         first_that_matters = finest_first[np.argmax(mass_so_far > LITTLE_MASS)]
         return 2.0**-first_that_matters.box.level * float(self.placement.unit.min())
+
+    def on_box(self, box: ArrayLike) -> SplineDensity:
+        """Stretch and move the density, so that it fills another box.
+
+        Parameters
+        ----------
+        box
+            A pair (lo, hi) for all axes, or one for each.
+
+        Returns
+        -------
+        SplineDensity
+            It has the same coefficients, up to their scale.
+
+        Raises
+        ------
+        ValueError
+            If the box is not as above.
+
+        Examples
+        --------
+        >>> SplineDensity([1, 3], degree=0).on_box((10, 30)).pdf([[25.0]]).round(6)
+        array([0.075])
+        """
+        return self._placed(Placement.of(self.placement.own_box, checked_box(box, self.d)))
 
     def on_subspace(self, A: ArrayLike) -> SubspaceDensity:
         """Place the density on a subspace of a larger space (Assumption 6.1).
@@ -376,6 +398,13 @@ class SplineDensity(SplineLaw):
         (3, 1)
         """
         return self.placement.to_user(draw_from(self.own_patches, self.degree, n, rng))
+
+    def _placed(self, placement: Placement) -> SplineDensity:
+        """Copy the spline to another place."""
+        moved = copy.copy(self)
+        moved._set_terms(self.own_patches, self.degree, placement, self.budget)
+        moved.survey = self.survey  # a copy leaves it behind, as a pickle does
+        return moved
 
     def _set_terms(self, patches: Sequence[Patch], degree: int, placement: Placement, budget: int) -> None:
         """Scale the patches to mass 1 in their own units, and set the attributes that follow from them."""

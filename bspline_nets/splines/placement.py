@@ -51,6 +51,11 @@ class Placement(NamedTuple):
         return np.column_stack([self.lo, self.hi])
 
     @property
+    def own_box(self) -> np.ndarray:
+        """The ends (d, 2) in the spline's own units."""
+        return np.column_stack([self.own_lo, self.own_hi])
+
+    @property
     def is_cube(self) -> bool:
         """Whether the box is [-1, 1]^d in both units."""
         return all(np.array_equal(*pair) for pair in zip(self, Placement.on_cube(len(self.lo)), strict=True))

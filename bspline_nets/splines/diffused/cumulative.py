@@ -31,7 +31,7 @@ class Tails:
 
     def __init__(self, blocks: Sequence[Block], degree: int, placement: Placement) -> None:
         self._placement = placement
-        own_box = np.column_stack([placement.own_lo, placement.own_hi])
+        own_box = placement.own_box
         self._lower = _LowerTail(blocks, degree, own_box)
         self._upper = _LowerTail([_mirrored(block, degree) for block in blocks], degree, -own_box[:, ::-1])
 
