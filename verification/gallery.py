@@ -30,7 +30,17 @@ def toys_figure():
     return figure
 
 
+def convergence_figure():
+    density = bn.GaussianMixture([1, 2], [-0.6, 0.4], [0.01, 0.04])
+    figure = Figure(layout="constrained")
+    ax = figure.subplots()
+    for method in ("ancestral", "ddim", "dpmsolver++"):
+        bn.convergence(method, density).plot(ax, parts=False)
+    return figure
+
+
 PICTURES = {
+    "convergence.png": convergence_figure,
     "toys.png": toys_figure,
     "gadgets.png": lambda: figures.of_results(bn.verify.run("F.7", eps=0.01)),
     "sizes.png": sizes_figure,

@@ -124,7 +124,7 @@ def sample_errors(
     binned = None if side is None else _in_cubes(x, exact[0], true, side)
 
     banded = true[: min(_MOST_BANDED, max(_MOST_BANDED_PER_POINT * n, min(_TRUE_POINTS)))]
-    viewer = Viewer(law, banded)
+    viewer = Viewer(law, banded, rng)
     views = viewer.views(x)
     exact_views = [viewer.views(draws) for draws in exact]
     if binned is None:

@@ -20,6 +20,9 @@ _MOST_HEIGHT_VALUES = (
 )  # coordinates of the true points whose density is evaluated, which is the dearest step
 _FEWEST_HEIGHTS = 10**4
 _HEIGHT_DECIMALS = 9  # where a density is flat, its rounding must not put the points in an order
+_JITTER = (
+    1e-9  # deviations; equal points, as of a law with atoms, are then ordered by chance and not by rounding
+)
 
 
 class View(NamedTuple):
@@ -51,9 +54,10 @@ class Viewer:
         The true points, as `Views.whitened`.
     """
 
-    def __init__(self, law: Law, true: np.ndarray) -> None:
+    def __init__(self, law: Law, true: np.ndarray, rng: np.random.Generator) -> None:
         d = true.shape[1]
         self._law = law
+        self._rng = rng
         self._centre = true.mean(axis=0)
         centred = true - self._centre
 
@@ -62,6 +66,10 @@ class Viewer:
         self._across = principal_axes(centred)[:, :flat_count] if flat_count else np.zeros((d, 0))
         deviations = centred.std(axis=0)
         self.columns = np.flatnonzero(deviations > (_FLAT * deviations.max() if flat_count else 0))
+        if not len(self.columns):
+            raise ValueError(
+                "every draw of this density is the same point; compare your points with that one directly"
+            )
         self.true_coordinates = np.ascontiguousarray(true.T[self.columns])
 
         # Each column is first given unit width, so that a narrow one is not lost beside a wide one.
@@ -71,7 +79,7 @@ class Viewer:
         widths = on_axes.std(axis=0)
         is_wide = widths > _FLAT * widths.max()
         self._whitening = axes[:, is_wide] / widths[is_wide]
-        self.true_whitened = on_axes[:, is_wide] / widths[is_wide]
+        self.true_whitened = self._jittered(on_axes[:, is_wide] / widths[is_wide])
 
         self._farthest_off = _OFF_SUBSPACE * np.linalg.norm(deviations) / np.sqrt(d - flat_count)
         self._most_heights = min(len(true), max(_FEWEST_HEIGHTS, _MOST_HEIGHT_VALUES // d))
@@ -80,13 +88,16 @@ class Viewer:
     def views(self, x: np.ndarray) -> Views:
         """Read points (n, d), which must be in a random order."""
         along = x - self._off_subspace(x)
-        whitened = (along - self._centre) @ self._whitening
+        whitened = self._jittered((along - self._centre) @ self._whitening)
         return Views(
             coordinates=View(along.T[self.columns], self.true_coordinates),
             directions=self._along_suspect_directions(whitened),
             log_density=View(self._log_heights(x)[None], self._true_heights[None]),
             whitened=whitened,
         )
+
+    def _jittered(self, whitened: np.ndarray) -> np.ndarray:
+        return whitened + _JITTER * self._rng.random(whitened.shape)
 
     def _off_subspace(self, x: np.ndarray) -> np.ndarray:
         return (x - self._centre) @ self._across @ self._across.T

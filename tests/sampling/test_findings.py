@@ -81,6 +81,15 @@ def test_the_distance_off_a_subspace_counts_in_the_law_s_own_size(size):
     assert "log_density" in bn.sample_errors(x + np.array([0, 0.5 * size]), line).faults
 
 
+def test_a_law_with_atoms_has_no_fault():
+    class Rounded(TwoBumps):
+        def draw(self, n, rng):
+            return 0.1 * np.sign(super().draw(n, rng))
+
+    atoms = Rounded(3)
+    assert not bn.sample_errors(atoms.sample(500, rng=1), atoms).faults
+
+
 def test_a_collapsed_sampler_is_a_fault():
     assert "marginal" in bn.sample_errors(np.ones((100, 3)), TwoBumps(3)).faults
 
