@@ -53,7 +53,9 @@ def test_the_edges_of_a_box_are_found_at_any_small_noise(sigma):
 
 
 def test_a_function_on_a_box_is_a_target():
-    spline = bn.SplineDensity.from_function("20 + x1*x2", N=25, box=[(0, 3), (0, 1)])  # cubics hold it exactly
+    spline = bn.SplineDensity.from_function(
+        "20 + x1*x2", N=25, box=[(0, 3), (0, 1)]
+    )  # cubics hold it exactly
     assert bn.score_error(spline, spline, 0.1, target=True, points=32).value < 1e-9
 
 
