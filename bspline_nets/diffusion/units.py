@@ -4,7 +4,7 @@ A model adds its noise on its own cube, and any other density in its data's unit
 before their scores are compared, one law is moved to the other's coordinates, and is diffused there.
 
 That is exact for any density if all lengths change by one factor, because the noise then stays round. It is also exact
-for normal laws under any change, because they stay normal.
+for normal laws under any change, because they stay normal, and for a spline whose box is only stretched.
 """
 
 import math
@@ -19,6 +19,7 @@ from .parts import parts_of
 from .predictions import Denoised
 from .rotated import RotatedDensity
 from .scales import Scales
+from .spline_density import SplineDensity
 
 _ROUNDING = 1e-12  # two stretches that differ by this share count as equal
 
@@ -37,6 +38,13 @@ def converted(density: Density, source: Frame | None, destination: Frame | None)
     if np.ptp(stretches) <= _ROUNDING * stretches.max():
         factor = float(stretches.max())
         return Rescaled(RotatedDensity(density, matrix / factor), factor, shift)
+
+    factors = np.diag(matrix)
+    is_along_axes = (factors > 0).all() and np.abs(
+        matrix - np.diag(factors)
+    ).max() <= _ROUNDING * factors.min()
+    if is_along_axes and isinstance(density, SplineDensity):
+        return density.on_box(factors[:, None] * density.box + shift[:, None])
 
     normals = _uncut_normals(density)
     if normals is None:

@@ -97,6 +97,14 @@ def test_a_law_moved_to_a_frame_is_the_same_law(half_width):
     np.testing.assert_allclose(moved.pdf(z, 0.2, "edm"), true)
 
 
+def test_a_spline_moved_to_a_frame_is_the_same_law():
+    frame = Frame(np.eye(2), np.array([1.0, -2]), np.array([3, 0.5]))
+    spline = bn.SplineDensity([[1, 2, 3], [4, 1, 2]], 1, box=[(0, 5), (-3, 0)])
+    moved = converted(spline, None, frame)
+    z = moved.sample(20, rng=0)
+    np.testing.assert_allclose(moved.logpdf(z), spline.logpdf(frame.from_cube(z)) + frame.log_volume)
+
+
 def test_a_law_without_a_score_under_a_model_s_noise_is_refused():
     model = bn.fit(np.random.default_rng(0).normal(size=(100, 2)) * [1, 10])
     with pytest.raises(ValueError, match="sample_errors"):
