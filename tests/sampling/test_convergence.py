@@ -60,6 +60,7 @@ def ancestral(model, x, times, rng, clip=np.inf):
 
 
 def churning(model, x, times, rng):
+    rng = np.random.default_rng(rng)
     for t, end in pairwise(times):
         raised = t * (1 + 4 / len(times)) if t < 2 else t
         x = heun(model, x + rng.normal(0, math.sqrt(raised**2 - t**2), x.shape), [raised, end])

@@ -171,20 +171,19 @@ class _Loop:
         return values.astype(np.result_type(np.asarray(x), np.float32))
 
 
-class _SuppliedGenerator:
+class _SuppliedGenerator(np.random.Generator):
     """A NumPy generator whose normal draws come from an oracle."""
 
     def __init__(self, oracle: Oracle) -> None:
+        super().__init__(oracle.rng.bit_generator)
         self._oracle = oracle
 
-    def standard_normal(self, size: Any = None, dtype: Any = np.float64) -> np.ndarray:
-        shape = () if size is None else tuple(np.atleast_1d(size))
-        noise = self._oracle.normal(shape).astype(dtype)
+    def standard_normal(self, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
+        if size is None or out is not None:
+            return super().standard_normal(size, dtype, out)
+        noise = self._oracle.normal(tuple(np.atleast_1d(size))).astype(dtype)
         self._oracle.notice(noise)
         return noise
 
-    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> np.ndarray:
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return loc + scale * self.standard_normal(np.broadcast(loc, scale).shape if size is None else size)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._oracle.rng, name)

@@ -128,7 +128,7 @@ class Convergence(Tabulated):
             if not np.isnan(shown).all():
                 ax.plot(self.steps, shown, style, color=colour, lw=1, alpha=0.6, label=name)
         ax.set(xscale="log", yscale="log", xlabel="steps", ylabel=self.distance)
-        ax.legend(fontsize="small")
+        ax.legend(loc="lower left", fontsize="small")
         return ax
 
 
