@@ -48,6 +48,7 @@ _NOISE_IN_SPREAD = 0.0025  # the most noise, as a share of the data's largest de
 _NOISE_IN_DETAIL = (
     0.1  # the same for a density's finest scale; the response shows what less noise still blurs
 )
+_AXES_ALLOWED_FOR = 3  # on so many axes, those rules blur about as much mass as the default steps misplace
 
 
 class Pilot(NamedTuple):
@@ -110,6 +111,7 @@ def run_pilot(score: Score, d: int) -> Pilot:
     directions = _directions(d, rng)
     x = normal_deviation(score.scales_at(log_tau)) * rng.standard_normal(directions.shape)
     readings: list[_Reading] = []
+    is_resolved = False
     while True:
         try:
             values, reading = _read(score, x, directions, log_tau)
@@ -120,7 +122,10 @@ def run_pilot(score: Score, d: int) -> Pilot:
             raise
         readings.append(reading)
         data = x / score.scales_at(log_tau).m
-        if log_tau <= least or (score.t_min is None and _is_resolved(score, reading, data)):
+        if score.t_min is None and not is_resolved and _is_resolved(score, reading, data):
+            is_resolved = True
+            least = max(least, _last_log_tau(log_tau, data))
+        if log_tau <= least:
             break
 
         next_log_tau = max(log_tau - _STRIDE, least)
@@ -214,6 +219,19 @@ def _is_resolved(score: Score, reading: _Reading, data: np.ndarray) -> bool:
         full_response = density.support_dimension / density.d
         most_noise = min(most_noise, _NOISE_IN_DETAIL * density.finest_scale)
     return bool(tau <= most_noise and reading.response >= (1 - _UNRESOLVED) * full_response)
+
+
+def _last_log_tau(resolved: float, data: np.ndarray) -> float:
+    """Go on from the noise that resolves an average axis to the one that resolves a whole point.
+
+    Each axis's edges lose mass in proportion to tau, and a point is wrong if any one of its coordinates is. The cloud
+    is too small to show so little mass.
+    """
+    shrinking = max(data.shape[1] / _AXES_ALLOWED_FOR, 1)
+    rounding = LOST_IN_ROUNDING * np.abs(data).max()
+    if shrinking == 1 or math.exp(resolved) <= rounding:
+        return resolved
+    return math.log(max(math.exp(resolved) / shrinking, rounding))
 
 
 def _root_mean_square(rows: np.ndarray) -> float:

@@ -72,3 +72,9 @@ def test_a_hundred_dimensions(method):
     is_upper = x.mean(axis=1) > 0
     assert is_upper.mean() == pytest.approx(0.75, abs=0.07)
     assert (x - means[is_upper.astype(int)]).std() == pytest.approx(0.2, rel=0.012)
+
+
+def test_few_points_leave_a_cube_of_many_dimensions():
+    uniform = bn.ChainDensity([np.ones((1, 2, 1))] * 30, degree=0)
+    x = bn.sample(uniform, 1000, method="dpmsolver++", rng=0)
+    assert (np.abs(x) > 1).any(axis=1).mean() <= 0.006
