@@ -220,11 +220,11 @@ def _measured(
 
 def _end_notes(runs: Sequence[Run]) -> list[str]:
     """Point out a last noise that moves with the number of steps, since the order then need not be the method's."""
-    first = runs[0].stop.tau.item()
-    last = runs[-1].stop.tau.item()
-    if first <= _MOVING_END * last:
+    taus = np.concatenate([run.stop.tau for run in runs])
+    taus = taus[np.isfinite(taus)]  # a flow's only step starts from pure noise
+    if not len(taus) or taus[0] <= _MOVING_END * taus[-1]:
         return []
     return [
-        f"The last noise above 0 moves with the steps, from sigma / m = {first:.2g} to {last:.2g}. The last steps then "
-        "stay long in log(sigma / m), which can lower the order."
+        f"The last noise above 0 moves with the steps, from sigma / m = {taus[0]:.2g} to {taus[-1]:.2g}. The last "
+        "steps then stay long in log(sigma / m), which can lower the order."
     ]

@@ -67,6 +67,10 @@ def churning(model, x, times, rng):
     return x
 
 
+def clamped(model, x, times, rng):
+    return np.clip(ancestral(model, x, times, rng), -1, 1)
+
+
 def normal_model(x, t):
     return x * 0.25 / (0.25 + t**2)
 
@@ -108,7 +112,9 @@ def test_the_pushed_law_shows_an_error_of_1e_8():
     assert result.error[0] == pytest.approx(MEAN_SIZE * math.hypot(0.5, 0.02) * 2.5e-8, rel=0.02)
 
 
-@pytest.mark.parametrize(("sampler", "options"), [(ancestral, {}), (ancestral, {"clip": 1}), (churning, {})])
+@pytest.mark.parametrize(
+    ("sampler", "options"), [(ancestral, {}), (ancestral, {"clip": 1}), (churning, {}), (clamped, {})]
+)
 def test_the_pushed_law_is_that_of_draws(sampler, options):
     wide = bn.GaussianMixture([1, 2], [-1, 0.6], [0.05, 0.1])
     result = bn.convergence(sampler, wide, [8], spacing=levels, options=options, **EDM)
@@ -119,6 +125,11 @@ def test_the_pushed_law_is_that_of_draws(sampler, options):
     assert result.total[0] == pytest.approx(
         stats.wasserstein_distance(x[:, 0], wide.sample(400_000, rng=1)[:, 0]), abs=0.006
     )
+
+
+def test_the_gap_between_narrow_modes_needs_no_nodes():
+    narrow = bn.GaussianMixture([1, 3], [0, 1], 1e-12)
+    assert "Gaussian step" in bn.convergence(ancestral, narrow, [100], **EDM).method
 
 
 def test_noise_from_elsewhere_is_noticed_and_measured_by_draws():

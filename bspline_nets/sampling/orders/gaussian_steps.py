@@ -5,8 +5,10 @@ probes therefore gives each of its factors, to rounding, by least squares. Where
 Gaussian step ends, and nothing from before it may be needed again. The residuals tell whether all this is so.
 
 Many samplers also clip their estimate of x_0. If the first reading fails, a second has that clipped estimate as a term.
+The result may be clipped too.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,11 +26,18 @@ _WIDENING = 2  # of the probes' start and noise, so that they reach a clip that 
 # On normal data the model's answer is linear in the point, which would leave their factors open. So for every second
 # probe, x0 moves this share of the way to a draw of the data. That keeps it inside any clip that the data is inside.
 _DISTURBANCE = 0.3
+_UNDISTURBED = slice(None, None, 2)
 _LONGEST_MEMORY = 4  # calls of the model that one point may depend on
 # A residual counts as rounding up to this share of the largest term. Float64's allows for sums that cancel.
 _ROUNDINGS = 32
 _LEAST_RESIDUAL = 1e-11
 _MOST_NODES = 2 * 10**7  # in all steps together, which is a limit on the time
+_MOST_MODES = (
+    16  # so many of the widest gaps between probes are taken to lie between modes, and to need no nodes
+)
+
+_NOT_LINEAR = "its steps are not Gaussian, as happens if they remember what came before their noise"
+_FOREIGN_NOISE = "its noise comes from neither a parameter rng, nor torch.randn or torch.randn_like"
 
 
 class NotGaussian(Exception):
@@ -72,11 +81,12 @@ class _Stage(NamedTuple):
 
 
 class GaussianStep(NamedTuple):
-    """The step ``x -> mean(x) + noise Z``. The mean may take several calls of the model."""
+    """The step ``x -> mean(x) + noise Z``. The mean may take several calls of the model, and be clipped at a bound."""
 
     density: Density
     stages: list[_Stage]
     noise: float
+    bound: float = math.inf
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         """Take points (n,) through the step without its noise."""
@@ -86,7 +96,7 @@ class GaussianStep(NamedTuple):
             if call:
                 columns += call.terms(self.density, x[:, None])
             x = factors @ columns[-len(factors) :]
-        return x
+        return np.clip(x, -self.bound, self.bound)
 
 
 class _Recorder(Oracle):
@@ -108,7 +118,7 @@ class _Recorder(Oracle):
             shift = _DISTURBANCE * (self.density.draw(len(x), self.rng) - x0)
         else:  # x0 must pass the clip at every step, or the clipped term could not be told from the answer
             shift = _WIDENING * self._clip * self.rng.standard_normal(x.shape) - x0
-        shift[::2] = 0
+        shift[_UNDISTURBED] = 0
         call = _Call(scales, recipe, self._clip)
         terms = call.terms(self.density, x, shift if scales.sigma.item() else 0)
         self.keep(x, call, terms)
@@ -129,66 +139,71 @@ def gaussian_steps(move: Move, run: Run, density: Density, rng: np.random.Genera
     """Find the steps of a run's move, of which only the last has no noise. Raise `NotGaussian` if there are none."""
     start = _WIDENING * run.deviation * rng.standard_normal(_PROBES)
     try:
-        return _read_steps(move, _Recorder(density, rng, start, clip=None))
+        return _read_steps(move, _Recorder(density, rng, start, clip=None), run.clip)
     except NotGaussian:
-        return _read_steps(move, _Recorder(density, rng, start, run.clip))
+        return _read_steps(move, _Recorder(density, rng, start, run.clip), run.clip)
 
 
-def _read_steps(move: Move, recorder: _Recorder) -> list[GaussianStep]:
-    density = recorder.density
-    recorder.keep(moved(move, recorder.states[0].points[:, None], recorder))
+def _read_steps(move: Move, recorder: _Recorder, clip: float) -> list[GaussianStep]:
+    states = recorder.states
+    recorder.keep(moved(move, states[0].points[:, None], recorder))
     tolerance = max(_ROUNDINGS * recorder.eps, _LEAST_RESIDUAL)
+    last_bound = clip if np.abs(states[-1].points).max() == clip else math.inf
 
     steps = []
     stages = []
-    known = recorder.states[:1]  # since the last step ended
+    known = states[:1]  # since the last step ended
     noises = []
-    for state in recorder.states[1:]:
+    nodes = 0.0
+    for state in states[1:]:
         noises += state.noises
-        try:
-            factors, noise = _factors(state.points, known, noises[-_LONGEST_MEMORY:], tolerance)
-        except NotGaussian:
-            if not any(state.noises for state in recorder.states):
-                raise NotGaussian(
-                    "its noise comes from neither a parameter rng, nor torch.randn or torch.randn_like"
-                ) from None
-            raise
+        bound = last_bound if state is states[-1] else math.inf
+        found = _factors(state.points, bound, known, noises[-_LONGEST_MEMORY:], tolerance)
+        if found is None:
+            raise NotGaussian(_NOT_LINEAR if any(state.noises for state in states) else _FOREIGN_NOISE)
+        factors, noise = found
         stages.append(_Stage(known[-1].call, factors))
         known.append(state)
         if noise:
-            steps.append(GaussianStep(density, stages, noise))
+            steps.append(GaussianStep(recorder.density, stages, noise))
+            nodes += _covered_width(state.points[_UNDISTURBED]) / noise
             stages = []
             known = [state]
             noises = []
-    _require_affordable(steps, recorder.states[-1].points)
-    return [*steps, GaussianStep(density, stages, 0.0)]
+    if nodes > _MOST_NODES:
+        raise TooCostly("the noise of its steps is too small beside the data's width")
+    return [*steps, GaussianStep(recorder.density, stages, 0.0, last_bound)]
 
 
 def _factors(
-    points: np.ndarray, known: Sequence[_State], noises: list[np.ndarray], tolerance: float
-) -> tuple[np.ndarray, float]:
-    """Write points as a sum of as few earlier states as will do, and of noise. Return the factors and its deviation."""
+    points: np.ndarray, bound: float, known: Sequence[_State], noises: list[np.ndarray], tolerance: float
+) -> tuple[np.ndarray, float] | None:
+    """Write points as a sum of as few earlier states as will do, and of noise, which is then clipped at the bound.
+
+    Return the states' factors and the noise's deviation, or None if there is no such sum.
+    """
+    is_free = np.abs(points) < bound
     for memory in range(1, min(len(known), _LONGEST_MEMORY) + 1):
         columns = [column for state in known[-memory:] for column in (state.points, *state.terms)]
         matrix = np.column_stack(columns + noises)
         sizes = np.abs(matrix).max(axis=0)
         sizes[sizes == 0] = 1
-        weights, *_ = np.linalg.lstsq(matrix / sizes, points)
+        matrix /= sizes
+        weights, *_ = np.linalg.lstsq(matrix[is_free], points[is_free])
+
         # The older states may be nearly dependent, so their weights can be far larger than any term of the sampler.
         newest = weights[len(columns) - 1 - len(known[-1].terms) :]
         rounding = tolerance * max(np.abs(points).max(), np.abs(newest).max())
-        if np.abs(matrix / sizes @ weights - points).max() <= rounding:
+        if np.abs(np.clip(matrix @ weights, -bound, bound) - points).max() <= rounding:
             factors = weights / sizes
             is_noisy = np.abs(weights[len(columns) :]).sum() > rounding
             return factors[: len(columns)], float(np.linalg.norm(factors[len(columns) :])) * is_noisy
-    raise NotGaussian("its steps are not Gaussian, as happens if they remember what came before their noise")
+    return None
 
 
-def _require_affordable(steps: Sequence[GaussianStep], last_points: np.ndarray) -> None:
-    """Refuse at once steps whose noise is tiny beside the data, since the nodes are as close as that noise."""
-    width = np.ptp(last_points)
-    if sum(width / step.noise for step in steps) > _MOST_NODES:
-        raise TooCostly("the noise of its steps is too small beside the data's width")
+def _covered_width(points: np.ndarray) -> float:
+    """Estimate the length that a law's nodes must cover, from its probes."""
+    return float(np.sort(np.diff(np.sort(points)))[:-_MOST_MODES].sum())
 
 
 def pushed(laws: Sequence[SmoothLaw], steps: Sequence[GaussianStep]) -> Sequence[SmoothLaw]:
