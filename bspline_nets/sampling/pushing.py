@@ -29,6 +29,12 @@ _NODES_PER_DEVIATION = 1.5
 # These two are choices, far below any error that is reported. Less would take more nodes.
 _NEGLIGIBLE = 1e-12  # a node with less mass is dropped
 _TORN = 1e-7  # the most mass at nodes that a step pulls over a deviation apart
+_FINELY_TORN = (
+    1e-11  # the same for `convergence`; torn mass may land in the wrong mode, which would hide an order
+)
+# That has draws to fall back on, so it limits the terms in one step's sums: for the finer aim, and at all.
+_MOST_FINE_TERMS = 10**7
+_MOST_TERMS = 5 * 10**8
 # Nodes that a step tears are crowded by its stretch and a margin. But a coarse grid reads the stretch poorly.
 _CROWDING_MARGIN = 1.2
 _MOST_CROWDING = 8
@@ -126,25 +132,32 @@ def _chain_means(exact: Score, given: Score, step: Step, x: np.ndarray) -> np.nd
     return step.gain * x + step.push * np.array([exact_values, exact_values, given_values])
 
 
-def stepped(laws: Sequence[SmoothLaw], move: LineMap, noise: float) -> list[Mixture]:
+def stepped(laws: Sequence[SmoothLaw], move: LineMap, noise: float, fineness: int = 0) -> list[Mixture]:
     """Take each law through the step ``x -> move(x) + noise Z``, from nodes that they share.
 
     ``move`` may give a row for each law. The nodes are crowded until the step pulls no two neighbours more than a
-    deviation apart.
+    deviation apart, but for a little mass. With a ``fineness`` that mass is less, where the work allows, and the
+    nodes start so many times closer.
     """
     centres, deviations = zip(*map(_outline, laws), strict=True)
     reach = _REACH * max(deviations)
-    spacing = min(deviations) / _NODES_PER_DEVIATION
+    spacing = min(deviations) / _NODES_PER_DEVIATION / (fineness or 1)
     while True:
         x = _lattice(np.concatenate(centres), reach, spacing)
         masses = np.array([law.pdf(x) for law in laws]) * spacing
         held = masses.max(axis=0) > _NEGLIGIBLE
         masses = masses[:, held]
         means = np.broadcast_to(move(x[held]), masses.shape).copy()
-        stretch = _stretch(means, masses, noise)
+        # Each normal law adds to every node within its reach.
+        terms = max(map(len, centres)) * 2 * reach / spacing
+        torn = _FINELY_TORN if fineness and terms < _MOST_FINE_TERMS else _TORN
+        stretch = _stretch(means, masses, noise, torn)
         if stretch <= 1:
             return [Mixture(*rows, noise) for rows in zip(means, masses, strict=True)]
-        spacing /= min(_CROWDING_MARGIN * stretch, _MOST_CROWDING)
+        crowding = min(_CROWDING_MARGIN * stretch, _MOST_CROWDING)
+        if fineness and terms * crowding > _MOST_TERMS:
+            raise TooCostly("its steps pull neighbouring points too far apart")
+        spacing /= crowding
 
 
 def _outline(law: SmoothLaw) -> tuple[np.ndarray, float]:
@@ -163,7 +176,7 @@ def _step_divergences(one: Mixture, other: Mixture) -> np.ndarray:
     return np.array([one.masses, other.masses]) @ distances**2 / 2
 
 
-def _stretch(means: np.ndarray, masses: np.ndarray, noise: float) -> float:
+def _stretch(means: np.ndarray, masses: np.ndarray, noise: float, most_torn: float) -> float:
     """Measure the distance between neighbouring nodes after a step, in deviations, that all but a little mass keeps to.
 
     The result is at least 1.
@@ -172,7 +185,7 @@ def _stretch(means: np.ndarray, masses: np.ndarray, noise: float) -> float:
     gap_masses = np.minimum(masses[:, :-1], masses[:, 1:]).ravel()
     wide = np.flatnonzero(gaps > 1)
     widest_first = wide[np.argsort(-gaps[wide])]
-    torn = widest_first[np.cumsum(gap_masses[widest_first]) > _TORN]
+    torn = widest_first[np.cumsum(gap_masses[widest_first]) > most_torn]
     return float(gaps[torn[0]]) if len(torn) else 1.0
 
 

@@ -132,6 +132,12 @@ def test_the_gap_between_narrow_modes_needs_no_nodes():
     assert "Gaussian step" in bn.convergence(ancestral, narrow, [100], **EDM).method
 
 
+def test_the_floor_covers_mass_that_the_nodes_put_in_the_wrong_mode():
+    """By symmetry the modes keep their weights, but the usual nodes move 1e-7 of the mass from one to the other."""
+    result = bn.convergence(ancestral, bn.GaussianMixture([1, 1], [0, 1], 1e-12), [100], **EDM)
+    assert 2e-8 < result.floor[0] < 1e-6
+
+
 def test_noise_from_elsewhere_is_noticed_and_measured_by_draws():
     def seeded(model, x, times):
         return ancestral(model, x, times, np.random.default_rng(5))

@@ -103,7 +103,7 @@ def test_a_loop_in_torch_gives_what_its_twin_in_numpy_does():
     )
     assert single.method == double.method
     assert single.error[0] == pytest.approx(double.error[0], rel=1e-3)
-    assert single.floor[0] > 100 * double.floor[0]
+    assert single.floor[0] > double.floor[0] + np.finfo(np.float32).eps
 
 
 @pytest.mark.parametrize(

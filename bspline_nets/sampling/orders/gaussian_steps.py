@@ -206,8 +206,8 @@ def _covered_width(points: np.ndarray) -> float:
     return float(np.sort(np.diff(np.sort(points)))[:-_MOST_MODES].sum())
 
 
-def pushed(laws: Sequence[SmoothLaw], steps: Sequence[GaussianStep]) -> Sequence[SmoothLaw]:
-    """Take laws through steps that all add noise."""
+def pushed(laws: Sequence[SmoothLaw], steps: Sequence[GaussianStep], fineness: int) -> Sequence[SmoothLaw]:
+    """Take laws through steps that all add noise, on nodes that are ``fineness`` times closer than usual."""
     for step in steps:
-        laws = stepped(laws, step.mean, step.noise)
+        laws = stepped(laws, step.mean, step.noise, fineness)
     return laws

@@ -124,11 +124,11 @@ def _on_a_line(run: Run, density: Density, rng: np.random.Generator | None) -> t
     spread = float(density.sample(_SIZING_DRAWS, rng=0).std())
     floor = _rounding(oracle) + spread * (_PUSHED_ACCURACY if rng else _LAW_ACCURACY)
 
-    def results(move: Move, sources: Sequence[SmoothLaw], aim: LineLaw) -> list[MappedLaw]:
+    def results(move: Move, sources: Sequence[SmoothLaw], aim: LineLaw, fineness: int = 1) -> list[MappedLaw]:
         if rng is None:
             return mapped(_line_map(partial(moved, move, oracle=Oracle(density))), sources, aim, floor)
         *noisy, last = gaussian_steps(move, run, density, rng)
-        return mapped(last.mean, pushed(sources, noisy), aim, floor)
+        return mapped(last.mean, pushed(sources, noisy, fineness), aim, floor)
 
     data = ExactLaw(density, NO_NOISE)
     exact_start = ExactLaw(density, run.start)
@@ -141,13 +141,21 @@ def _on_a_line(run: Run, density: Density, rng: np.random.Generator | None) -> t
         (stopped,) = results(run.until_stop, [exact_start], exact_stop)
         (ended,) = mapped(_line_map(partial(_last_step, run, density)), [exact_stop], data)
 
+    error = line_wasserstein(stopped, exact_stop)
+    doubt = 0.0
+    if rng:  # between far modes the nodes misplace a little mass, which shows when they are twice as close
+        (finer,) = results(run.until_stop, [exact_start], exact_stop, fineness=2)
+        finer_error = line_wasserstein(finer, exact_stop)
+        doubt = abs(finer_error - error)
+        error = finer_error
+
     errors = Errors(
         oracle.calls,
-        error=line_wasserstein(stopped, exact_stop),
+        error=error,
         start=line_wasserstein(sampled, from_truth),
         stop=line_wasserstein(ended, data),
         total=line_wasserstein(sampled, data),
-        floor=floor,
+        floor=floor + doubt,
     )
     return errors, sampled.folded
 
