@@ -22,7 +22,7 @@ $(VENV)/has-%: setup.cfg | $(VENV)/pyvenv.cfg
 
 install: $(VENV)/has-package
 
-# PyTorch, ONNX and onnxruntime.
+# PyTorch, diffusers, ONNX and onnxruntime.
 extras: $(VENV)/has-benchmark
 
 verify: install

@@ -15,9 +15,15 @@ nav:
       - inside.md
       - compact.md
       - your-own-lemma.md
-      - densities.md
       - scores.md
+  - Exact scores:
+      - densities.md
+      - chains.md
+      - targets.md
+      - schedules.md
+      - predictions.md
   - Using scores:
+      - testing-samplers.md
       - sampling.md
       - learning.md
       - fitting.md

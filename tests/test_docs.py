@@ -15,12 +15,16 @@ from bspline_nets.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
-RUN_ELSEWHERE = ("refusals.py", "wide_sweep.py", "hard_cases.py", "gallery.py")
+RUN_ELSEWHERE = ("refusals.py", "wide_sweep.py", "hard_cases.py", "gallery.py", "diffusers_orders.py")
 SLOW_SCRIPTS = ("literal_score.py", "sampling.py")
 
 
+def extras_of(page):
+    return re.findall(r"^(?:import|from) (torch|onnxruntime|diffusers)\b", page.read_text(), re.MULTILINE)
+
+
 def page_case(page):
-    needs_extras = "import torch" in page.read_text()
+    needs_extras = bool(extras_of(page))
     return pytest.param(page, id=page.name, marks=[pytest.mark.extras] * needs_extras)
 
 
@@ -28,9 +32,8 @@ def page_case(page):
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {}
-    for extra in ("torch", "onnxruntime"):
-        if f"import {extra}" in text:
-            pytest.importorskip(extra)
+    for extra in extras_of(page):
+        pytest.importorskip(extra)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             exec(block, names)
