@@ -250,4 +250,4 @@ class ChainDensity(SplineLaw):
         (core,) = self._cores
         ruler_ends = np.cumsum([len(ruler.shifts) for ruler in core.rulers])
         by_ruler = np.split(core.coefficients.sum(axis=1), ruler_ends[:-1])
-        return list(map(Block.on_line, core.rulers, by_ruler, strict=True))
+        return [Block.whole([ruler], values) for ruler, values in zip(core.rulers, by_ruler, strict=True)]

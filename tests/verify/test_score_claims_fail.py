@@ -85,9 +85,7 @@ def test_f11_fails_with_a_quarter_of_the_terms(monkeypatch):
 
 def test_b4_fails_in_the_shell_if_that_is_not_fitted_on_its_own(monkeypatch):
     start = Decomposer.__init__
-    monkeypatch.setattr(
-        Decomposer, "__init__", lambda self, survey, degree, *_: start(self, survey, degree)
-    )
+    monkeypatch.setattr(Decomposer, "__init__", lambda self, survey, degree, *_: start(self, survey, degree))
     assert [status for status, _ in verdicts("B.4")] == ["pass", "fail"]
 
 

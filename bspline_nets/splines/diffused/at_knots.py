@@ -20,10 +20,10 @@ from typing import Any
 import numpy as np
 
 from ...engine.lane_functions import LANES, polynomial
-from ...engine.lanes import NARROW, counting, if_greater, load, multiply_add, splat, store
-from .segments import Segment, Sight, Work, clear, gaussian
+from ...engine.lanes import MEDIUM, NARROW, counting, if_greater, load, multiply_add, splat, store
+from .segments import FIRST_PLACE, Segment, Sight, Work, clear_around, gaussian
 from .tables import RATIO_SHIFT, RATIO_TERMS, Tables
-from .views import CURVATURE, SLOPE, VALUE, hot
+from .views import CURVATURE, ROWS, SLOPE, VALUE, hot
 
 _LARGEST_Z = (
     1e25  # keeps z^9 finite in the tails' recurrence; so far out, only the Gaussian's exponent matters
@@ -43,21 +43,16 @@ def diffuse_at_knots(
     if has_tails:
         _tails_at_knots(tables, view, sight, segment, first_knot, last_knot, last_row, work)
         _sum_jumps(tables, segment, last_row, work, rows)
-    else:
-        for row in range(last_row + 1):
-            clear(rows[row], segment.at, segment.at + segment.length)
+    else:  # the window lies within one cell, which has at most n + 1 factors
+        for row in range(ROWS):
+            store(rows[row], segment.at, splat(0.0, MEDIUM))
 
     if has_tails and first_knot == sight.lo:
-        _series_at_cut(tables.degree, view, sight, segment, sight.lo, 1.0, work)
-        _add_series(tables, segment, sight.lo, _LEFT_END, last_row, work, rows)
+        _add_cut(tables, view, sight, segment, _LEFT_END, work, rows)
     if has_tails and last_knot == sight.hi:
-        _series_at_cut(tables.degree, view, sight, segment, sight.hi, -1.0, work)
-        _add_series(tables, segment, sight.hi - 1, _RIGHT_END, last_row, work, rows)
+        _add_cut(tables, view, sight, segment, _RIGHT_END, work, rows)
     if sight.lo <= sight.cell < sight.hi:
-        _series_of_piece(tables.degree, view, sight, work)
-        _add_series(
-            tables, segment, sight.cell, _LEFT_END if sight.cell == 0 else _RIGHT_END, last_row, work, rows
-        )
+        _add_piece(tables, view, sight, segment, rows)
 
 
 @hot
@@ -73,15 +68,13 @@ def _tails_at_knots(
 ) -> None:
     """Compute the tails at the knots from first to last, and the rows of a jump of 1 in the n-th derivative at each."""
     n = tables.degree
-    begin = first - segment.shift
-    for row in range(last_row + 1):
-        clear(work.samples[row, 0], 0, begin)
+    first_place = FIRST_PLACE - segment.shift
     normaliser = view.tau * math.sqrt(view.precision / (2 * math.pi))
     s_to_the_n = _power(view.tau * sight.scale, n)
     left_sign = 1.0 if n % 2 else -1.0
 
     for knot in range(first, last + 1, LANES):
-        place = knot - segment.shift
+        place = first_place + knot
         knots = counting(knot, NARROW)
         direction = if_greater(knots, float(sight.cell), 1.0, -1.0)
         distance = (knots - sight.offset) * direction
@@ -103,19 +96,18 @@ def _tails_at_knots(
         weight = factor * if_greater(direction, 0.0, s_to_the_n, left_sign * s_to_the_n)
         value = weight * load(work.tails[n], place, NARROW)
         next_tail = weight * load(work.tails[n + 1], place, NARROW)
-        store(work.samples[VALUE, 0], place, value)
-        store(work.samples[SLOPE, 0], place, direction * _slope(n, value, next_tail, from_centre, view))
+        store(work.samples[VALUE], place, value)
+        store(work.samples[SLOPE], place, direction * _slope(n, value, next_tail, from_centre, view))
         if last_row == CURVATURE:
             last_tail = weight * load(work.tails[n + 2], place, NARROW)
             curvature = _curvature(n, value, next_tail, last_tail, from_centre, view)
-            store(work.samples[CURVATURE, 0], place, curvature)
+            store(work.samples[CURVATURE], place, curvature)
 
     # The knots of a cut have jumps of their own, so they count as empty here.
-    end = last - segment.shift + (0 if last == sight.hi else 1)
+    begin = first_place + max(first, sight.lo + 1)
+    end = first_place + min(last + 1, sight.hi)
     for row in range(last_row + 1):
-        clear(work.samples[row, 0], end, segment.length + n + 1)
-        if first == sight.lo:
-            work.samples[row, 0, begin] = 0.0
+        clear_around(work.samples[row], begin, end)
 
 
 @hot
@@ -141,59 +133,68 @@ def _sum_jumps(tables: Tables, segment: Segment, last_row: int, work: Work, rows
             total = splat(0.0, NARROW)
             for knot in range(tables.degree + 2):
                 total = multiply_add(
-                    load(work.samples[row, 0], factor + knot, NARROW), tables.jumps[knot], total
+                    load(work.samples[row], FIRST_PLACE + factor + knot, NARROW), tables.jumps[knot], total
                 )
             store(rows[row], segment.at + factor, total)
 
 
 @hot
-def _series_at_cut(
-    n: int, view: Any, sight: Sight, segment: Segment, knot: int, jump: float, work: Work
+def _add_cut(
+    tables: Tables, view: Any, sight: Sight, segment: Segment, end: int, work: Work, rows: np.ndarray
 ) -> None:
-    """Compute the rows of a jump in each derivative, at a knot whose tails are known."""
-    place = knot - segment.shift
+    """Add the jumps of all derivatives at one end of the patch's box, whose tails are known."""
+    knot = sight.lo if end == _LEFT_END else sight.hi
+    place = FIRST_PLACE + knot - segment.shift
     direction = 1.0 if knot > sight.cell else -1.0
     from_centre = (knot - sight.offset) * direction * sight.width
-    weight = jump * direction * work.tail_factors[place]
-    for k in range(n + 1):
-        value = weight * work.tails[k, place]
-        next_tail = weight * work.tails[k + 1, place]
-        last_tail = weight * work.tails[k + 2, place]
-        work.series[VALUE, k] = value
-        work.series[SLOPE, k] = direction * _slope(k, value, next_tail, from_centre, view)
-        work.series[CURVATURE, k] = _curvature(k, value, next_tail, last_tail, from_centre, view)
-        weight *= direction * view.tau * sight.scale
+    s = direction * view.tau * sight.scale
+
+    first_factor = knot - end - tables.degree - segment.shift  # of those on the cell within the box
+    for factor in range(max(0, first_factor), min(segment.length, first_factor + tables.degree + 1), LANES):
+        value = slope = curvature = splat(0.0, NARROW)
+        weight = direction * work.tail_factors[place] * (1.0 if end == _LEFT_END else -1.0)
+        for k in range(tables.degree + 1):
+            tail = weight * work.tails[k, place]
+            next_tail = weight * work.tails[k + 1, place]
+            last_tail = weight * work.tails[k + 2, place]
+            jumps = load(tables.derivatives[end, k], factor - first_factor, NARROW)
+            value = multiply_add(jumps, tail, value)
+            slope = multiply_add(jumps, _slope(k, tail, next_tail, from_centre, view), slope)
+            curvature = multiply_add(
+                jumps, _curvature(k, tail, next_tail, last_tail, from_centre, view), curvature
+            )
+            weight *= s
+        _add_to(rows, segment.at + factor, value, slope * direction, curvature)
 
 
 @hot
-def _series_of_piece(n: int, view: Any, sight: Sight, work: Work) -> None:
-    """Compute the rows of ``u^k / k!``, about the nearest knot. Even diffused, each is the next one's derivative."""
+def _add_piece(tables: Tables, view: Any, sight: Sight, segment: Segment, rows: np.ndarray) -> None:
+    """Add the polynomial that each factor is at x, diffused, as a Taylor series about the nearest knot.
+
+    The diffusions of ``u^k / k!`` obey Hermite's recurrence, and each is the derivative of the next.
+    """
+    end = _LEFT_END if sight.cell == 0 else _RIGHT_END
     variance = (view.tau * sight.scale) ** 2
-    current = 1.0
-    previous = 0.0
-    before_previous = 0.0
-    for k in range(n + 1):
-        work.series[VALUE, k] = current
-        work.series[SLOPE, k] = previous * sight.scale
-        work.series[CURVATURE, k] = before_previous * sight.scale**2
-        following = (sight.offset * current + variance * previous) * (1 / (k + 1))
-        before_previous, previous, current = previous, current, following
+    first_factor = sight.cell - tables.degree - segment.shift
+    for factor in range(max(0, first_factor), min(segment.length, first_factor + tables.degree + 1), LANES):
+        value = slope = curvature = splat(0.0, NARROW)
+        power = 1.0
+        lower_power = lowest_power = 0.0
+        for k in range(tables.degree + 1):
+            derivatives = load(tables.derivatives[end, k], factor - first_factor, NARROW)
+            value = multiply_add(derivatives, power, value)
+            slope = multiply_add(derivatives, lower_power, slope)
+            curvature = multiply_add(derivatives, lowest_power, curvature)
+            next_power = (sight.offset * power + variance * lower_power) * (1 / (k + 1))
+            lowest_power, lower_power, power = lower_power, power, next_power
+        _add_to(rows, segment.at + factor, value, slope * sight.scale, curvature * sight.scale**2)
 
 
 @hot
-def _add_series(
-    tables: Tables, segment: Segment, cell: int, end: int, last_row: int, work: Work, rows: np.ndarray
-) -> None:
-    """Give each factor on a cell the series, weighted by the derivatives that its piece has at one end of that cell."""
-    n = tables.degree
-    last_factor = cell - segment.shift  # it starts with this cell
-    for factor in range(max(0, last_factor - n), min(segment.length, last_factor + 1)):
-        derivatives = tables.derivatives[end, last_factor - factor]
-        for row in range(last_row + 1):
-            total = 0.0
-            for k in range(n + 1):
-                total += derivatives[k] * work.series[row, k]
-            rows[row, segment.at + factor] += total
+def _add_to(rows: np.ndarray, column: int, value: Any, slope: Any, curvature: Any) -> None:
+    store(rows[VALUE], column, load(rows[VALUE], column, NARROW) + value)
+    store(rows[SLOPE], column, load(rows[SLOPE], column, NARROW) + slope)
+    store(rows[CURVATURE], column, load(rows[CURVATURE], column, NARROW) + curvature)
 
 
 @hot

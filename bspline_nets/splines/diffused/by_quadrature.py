@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.lane_functions import LANES
-from ...engine.lanes import NARROW, counting, if_greater, load, multiply_add, splat, store
-from .segments import Segment, Sight, Work, clear, gaussian
+from ...engine.lane_functions import LANES, exponential
+from ...engine.lanes import NARROW, counting, load, multiply_add, splat, store
+from .segments import FIRST_PLACE, Segment, Sight, Work, clear_around, gaussian
 from .tables import Tables
 from .views import CURVATURE, SLOPE, VALUE, hot
 
@@ -21,44 +21,64 @@ def diffuse_by_quadrature(
     tables: Tables, view: Any, sight: Sight, segment: Segment, last_row: int, work: Work, rows: np.ndarray
 ) -> None:
     """Write the segment's rows, up to ``last_row``, into its columns of ``rows``."""
-    _sample_cells(tables, view, sight, segment, last_row, work)
-
-    # Each lane holds a factor. Its piece number p lies on the cell that is p places further on.
-    for row in range(last_row + 1):
-        for factor in range(0, segment.length, LANES):
-            total = splat(0.0, NARROW)
-            for piece in range(tables.degree + 1):
-                of_piece = splat(0.0, NARROW)
-                for node in range(len(tables.nodes)):
-                    samples = load(work.samples[row, node], factor + piece, NARROW)
-                    of_piece = multiply_add(samples, tables.weights[piece, node], of_piece)
-                total = total + of_piece
-            store(rows[row], segment.at + factor, total)
-
-
-@hot
-def _sample_cells(
-    tables: Tables, view: Any, sight: Sight, segment: Segment, last_row: int, work: Work
-) -> None:
-    """Evaluate the rows' integrands, but for the factors, at every node of the segment's cells."""
-    cell_count = segment.length + tables.degree
-    # These places hold the cells that the patch's box keeps.
-    begin = max(0, sight.lo - segment.shift)
-    end = min(cell_count, sight.hi - segment.shift)
+    _sample_cells(tables, view, sight, segment, work)
     normaliser = math.sqrt(view.precision / (2 * math.pi)) / sight.scale
     to_slope = view.precision / sight.scale
 
+    # Each lane holds a factor. Its piece number p lies on the cell that is p places further on.
+    for factor in range(0, segment.length, LANES):
+        mass, first_moment = _moments(tables, work, factor, 1)
+        first_knot = counting(segment.shift + factor, NARROW) - sight.offset  # from the centre
+        about_centre = multiply_add(first_knot, mass, first_moment)
+        store(rows[VALUE], segment.at + factor, mass * normaliser)
+        store(rows[SLOPE], segment.at + factor, about_centre * (to_slope * normaliser))
+        if last_row == CURVATURE:
+            _, second_moment = _moments(tables, work, factor, 2)
+            square = multiply_add(first_knot, about_centre + first_moment, second_moment)
+            curvature = square * to_slope**2 - mass * view.precision
+            store(rows[CURVATURE], segment.at + factor, curvature * normaliser)
+
+
+@hot
+def _sample_cells(tables: Tables, view: Any, sight: Sight, segment: Segment, work: Work) -> None:
+    """Evaluate the Gaussian at every node of the segment's cells, as far as the patch's box keeps them.
+
+    Its exponent is quadratic. So the ratio between one vector of cells and the next changes by a constant factor, and
+    only the first vector needs exponentials.
+    """
+    first_cell = max(segment.shift, sight.lo)
+    begin = FIRST_PLACE + first_cell - segment.shift
+    end = FIRST_PLACE + min(segment.length + tables.degree, sight.hi - segment.shift)
+    step = LANES * sight.width  # in deviations
+    change = exponential(splat(-(step**2), NARROW))
+    # The cells lie on one side of the centre wherever there is a gap, and so their distance can have a sign.
+    side = -view.side if view.side else (-1.0 if segment.distance and first_cell < 0 else 1.0)
+
     for node in range(len(tables.nodes)):
-        for row in range(last_row + 1):
-            clear(work.samples[row, node], 0, begin)
+        distance = (counting(first_cell, NARROW) + (tables.nodes[node] - sight.offset)) * side
+        value = gaussian(distance, sight, segment, view.z_gap)
+        ratio = exponential(
+            multiply_add(distance, sight.width, view.z_gap + side * step / 2) * (-side * step)
+        )
         for place in range(begin, end, LANES):
-            from_centre = counting(segment.shift + place, NARROW) + (tables.nodes[node] - sight.offset)
-            distance = if_greater(from_centre, 0.0, from_centre, 0.0 - from_centre)
-            value = gaussian(distance, sight, segment, view.z_gap) * normaliser
-            slope = from_centre * to_slope
-            store(work.samples[VALUE, node], place, value)
-            store(work.samples[SLOPE, node], place, value * slope)
-            if last_row == CURVATURE:
-                store(work.samples[CURVATURE, node], place, value * (slope * slope - view.precision))
-        for row in range(last_row + 1):
-            clear(work.samples[row, node], end, cell_count)
+            store(work.samples[node], place, value)
+            value = value * ratio
+            ratio = ratio * change
+        clear_around(work.samples[node], begin, end)
+
+
+@hot
+def _moments(tables: Tables, work: Work, factor: int, power: int) -> tuple[Any, Any]:
+    """Integrate some factors times the Gaussian: alone, and with a power of the distance from their first knots."""
+    mass = moment = splat(0.0, NARROW)
+    for piece in range(tables.degree + 1):
+        piece_mass = piece_moment = splat(
+            0.0, NARROW
+        )  # short sums, on which the processor works side by side
+        for node in range(len(tables.nodes)):
+            samples = load(work.samples[node], FIRST_PLACE + factor + piece, NARROW)
+            piece_mass = multiply_add(samples, tables.weights[piece, node, 0], piece_mass)
+            piece_moment = multiply_add(samples, tables.weights[piece, node, power], piece_moment)
+        mass = mass + piece_mass
+        moment = moment + piece_moment
+    return mass, moment

@@ -80,6 +80,7 @@ def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: i
         for attempt, reach in enumerate(_REACHES):
             one_by_one = attempt == len(_REACHES) - 1
             log_sum = 0.0
+            scratch.rows[: last_row + 1] = 0.0
             for a in range(len(views)):
                 diffuse_links(links, a, reach, one_by_one, last_row, scratch)
             if one_by_one:

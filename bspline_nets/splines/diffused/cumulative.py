@@ -90,7 +90,7 @@ def _stretches(block: Block) -> Iterator[Block]:
     for own_shifts, coefficients in zip(
         np.split(shifts, cuts), np.split(block.coefficients, cuts), strict=True
     ):
-        yield Block.on_line(ruler._replace(shifts=own_shifts), coefficients)
+        yield Block.whole([ruler._replace(shifts=own_shifts)], coefficients)
 
 
 def _integrated(stretch: Block, degree: int) -> tuple[Block, float]:
@@ -108,4 +108,4 @@ def _integrated(stretch: Block, degree: int) -> tuple[Block, float]:
     increments = np.zeros(len(new_shifts))
     increments[shifts - new_shifts[0]] = stretch.coefficients
     coefficients = (np.cumsum(increments) - cut_away) / scale
-    return Block.on_line(Ruler(scale, lo, hi, new_shifts), coefficients), float(mass / scale)
+    return Block.whole([Ruler(scale, lo, hi, new_shifts)], coefficients), float(mass / scale)

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.lane_functions import LANES
+from ...engine.lanes import MEDIUM
 from ..basis import Ruler
 from ..placement import Placement
 from .at_knots import diffuse_at_knots
 from .by_quadrature import diffuse_by_quadrature
-from .segments import LONGEST_SEGMENT, Segment, Sight, Work, clear
+from .segments import LONGEST_SEGMENT, Segment, Sight, Work
 from .tables import Tables
 from .views import ROWS, hot
 
@@ -68,7 +68,7 @@ class Factors(NamedTuple):
 
     def result_space(self, count: int) -> np.ndarray:
         """Allocate ``count`` results of `diffuse_factors`, each with room for the vector that runs past its end."""
-        return np.zeros((count, ROWS + 1, np.diff(self.start).max() + LANES))
+        return np.zeros((count, ROWS + 1, np.diff(self.start).max() + len(MEDIUM)))
 
 
 @hot
@@ -85,7 +85,7 @@ def diffuse_factors(
 ) -> tuple[int, int]:
     """Diffuse the ruler's factors within the radius, and return their range, counted from the ruler's first factor.
 
-    Their rows up to ``last_row`` go into the first columns of ``rows``, and a vector of zeros follows them.
+    Their rows up to ``last_row`` go into the first columns of ``rows``. All else there may be overwritten.
     """
     tables = factors.tables
     nearest_knot, sight = _sight_of(factors, ruler, axis, view, radius)
@@ -118,9 +118,6 @@ def diffuse_factors(
         else:
             diffuse_at_knots(tables, view, sight, segment, last_row, work, rows)
         factor += count
-
-    for row in range(last_row + 1):
-        clear(rows[row], end - begin, end - begin + 1)
     return begin - start, end - start
 
 

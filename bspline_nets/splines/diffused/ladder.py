@@ -142,10 +142,7 @@ def _rung(source: Terms, added_noise: float, blur: float, placement: Placement) 
     answer = Answer.empty(request)
     evaluate_some(_at_origin(source), request, answer, np.arange(len(nodes)), most_reach=_MOST_REACH)
 
-    values = np.exp(answer.log_p + np.log(placement.unit).sum())
-    indices = grid_points([np.arange(len(ruler.shifts)) for ruler in rulers])
-    held = values > 0
-    return Block(rulers, indices[held], values[held])
+    return Block.whole(rulers, np.exp(answer.log_p + np.log(placement.unit).sum()))
 
 
 def _at_origin(terms: Terms) -> Terms:

@@ -11,7 +11,7 @@ from ...engine.lanes import NARROW, load, multiply_add, store
 from ..placement import Placement
 from ..trains import Core
 from .factors import LOG_UNIT, Factors, diffuse_factors
-from .segments import Work, clear, work_space
+from .segments import Work, work_space
 from .sums import common_unit
 from .tables import tables_of
 from .views import CURVATURE, ROWS, SLOPE, VALUE, VIEW, hot, radius_of
@@ -118,11 +118,9 @@ class Scratch(NamedTuple):
 def diffuse_links(
     links: Links, axis: int, reach: float, one_by_one: bool, last_row: int, scratch: Scratch
 ) -> None:
-    """Fill in the rows of one core's links, from the factors within reach."""
+    """Add to the rows of one core's links the factors that are within reach."""
     first_link = links.link_start[axis]
     width = links.link_start[axis + 1] - first_link
-    for row in range(last_row + 1):
-        clear(scratch.rows[row], first_link, first_link + width)
     if one_by_one:
         scratch.log_units[first_link : first_link + width] = -np.inf
 

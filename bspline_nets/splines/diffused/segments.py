@@ -4,15 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.lane_functions import LANES, exponential
-from ...engine.lanes import NARROW, splat, store
+from ...engine.lane_functions import exponential
+from ...engine.lanes import MEDIUM, splat, store
 from ..basis import MOST_DEGREE
 from .tables import Tables
 from .views import ROWS, hot
 
 LONGEST_SEGMENT = 96  # factors; the work space then stays within the processor's first cache
-# A row of the work space has a place for each knot of a segment, and for the vectors that run past its last.
-_PLACES = LONGEST_SEGMENT + MOST_DEGREE + 1 + 2 * LANES
+# A row of the work space has a place for each knot of a segment, from this one on. Vectors may run past both ends.
+FIRST_PLACE = len(MEDIUM)
+_PLACES = FIRST_PLACE + LONGEST_SEGMENT + MOST_DEGREE + 2 + 2 * len(MEDIUM)
 
 
 class Sight(NamedTuple):
@@ -73,28 +74,25 @@ class Work(NamedTuple):
     Attributes
     ----------
     samples
-        Of shape (ROWS, nodes, places): what each knot, or each node of each cell, adds to the rows.
+        A row for each node of the Gauss rule, with the Gaussian there in each cell. Or a row for each of `views`' three,
+        with what each knot adds to it.
     tails
         Of shape (degree + 3, places): the tails of every order at each knot, up to a factor.
     tail_factors
         That factor, for each knot.
-    series
-        Of shape (ROWS, degree + 1): the rows of each power of the distance from one knot.
     """
 
     samples: np.ndarray
     tails: np.ndarray
     tail_factors: np.ndarray
-    series: np.ndarray
 
 
 def work_space(tables: Tables) -> Work:
     """Allocate the work space of one thread."""
     return Work(
-        samples=np.zeros((ROWS, len(tables.nodes), _PLACES)),
+        samples=np.zeros((max(ROWS, len(tables.nodes)), _PLACES)),
         tails=np.zeros((tables.degree + 3, _PLACES)),
         tail_factors=np.zeros(_PLACES),
-        series=np.zeros((ROWS, tables.degree + 1)),
     )
 
 
@@ -108,8 +106,8 @@ def gaussian(distance: Any, sight: Sight, segment: Segment, z_gap: float) -> Any
 
 
 @hot
-def clear(values: np.ndarray, begin: int, end: int) -> None:
-    """Put zeros from ``begin`` up to ``end``, a vector at a time. The last vector may run past the end."""
-    zeros = splat(0.0, NARROW)
-    for place in range(begin, end, LANES):
-        store(values, place, zeros)
+def clear_around(values: np.ndarray, begin: int, end: int) -> None:
+    """Put zeros before ``begin`` and from ``end`` on, as far as the support of a B-spline can reach."""
+    zeros = splat(0.0, MEDIUM)
+    store(values, begin - len(MEDIUM), zeros)
+    store(values, end, zeros)

@@ -6,12 +6,12 @@ d take one slope each, and give the score. Any others take two slopes or one cur
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.lane_functions import LANES
-from ...engine.lanes import NARROW, lane_sum, load, multiply_add, splat
+from ...engine.lanes import MEDIUM, NARROW, counting, if_greater, lane_sum, load, multiply_add, splat
 from .factors import LOG_UNIT, search
 from .segments import Work, work_space
 from .terms import Terms
@@ -94,14 +94,15 @@ def add_patch(
     for sheet in range(first_sheet, sheet_end):
         if not _is_in_window(terms, sheet, window):
             continue
-        first_run = terms.run_start[sheet]
-        run_end = terms.run_start[sheet + 1]
-        if terms.run_row[first_run] < window[row_axis, BEGIN]:
-            first_run = search(terms.run_row, window[row_axis, BEGIN], first_run, run_end)
+        first_tile = terms.tile_start[sheet]
+        tile_end = terms.tile_start[sheet + 1]
+        if tile_end > first_tile + 1:
+            first_tile = search(terms.row_end, window[row_axis, BEGIN] + 1, first_tile, tile_end)
+            tile_end = search(terms.first_row, window[row_axis, END], first_tile, tile_end)
 
         weight = 1.0
         if one_by_one:
-            sheet_unit = _sum_sheet_in_logs(terms, first_run, run_end, row_axis, last_row, scratch)
+            sheet_unit = _sum_sheet_in_logs(terms, first_tile, tile_end, row_axis, last_row, scratch)
             for a in range(d - 2):
                 sheet_unit += scratch.rows[a, LOG_UNIT, terms.sheet_factors[a, sheet] - window[a, BEGIN]]
             if sheet_unit == -np.inf:
@@ -109,7 +110,7 @@ def add_patch(
             log_unit, weight = common_unit(scratch.sums, log_unit, sheet_unit)
         else:
             for row in range(VALUE + 1, last_row + 1):
-                _sum_sheet(terms, first_run, run_end, row_axis, row, scratch)
+                _sum_sheet(terms, first_tile, tile_end, row_axis, row, scratch)
 
         for k in range(len(scratch.sums)):
             value = weight * scratch.sheet[scratch.choices[row_axis, k], scratch.choices[d - 1, k]]
@@ -130,71 +131,109 @@ def _is_in_window(terms: Terms, sheet: int, window: np.ndarray) -> bool:
     return True
 
 
+class _Piece(NamedTuple):
+    """What the window holds of a tile. Its rows and columns count from the window's first.
+
+    The coefficient in a row and a column has the place ``origin + row * stride + column``.
+    """
+
+    first_row: int
+    row_end: int
+    first_column: int
+    column_end: int
+    origin: int
+    stride: int
+
+
+@hot
+def _piece_of(terms: Terms, tile: int, row_axis: int, scratch: Scratch) -> _Piece:
+    rows = scratch.window[row_axis]
+    columns = scratch.window[len(scratch.views) - 1]
+    top = terms.first_row[tile] - rows[BEGIN]
+    left = terms.first_column[tile] - columns[BEGIN]
+    stride = terms.column_end[tile] - terms.first_column[tile]
+    return _Piece(
+        first_row=max(top, 0),
+        row_end=min(terms.row_end[tile], rows[END]) - rows[BEGIN],
+        first_column=max(left, 0),
+        column_end=min(terms.column_end[tile], columns[END]) - columns[BEGIN],
+        origin=terms.first_term[tile] - top * stride - left,
+        stride=stride,
+    )
+
+
 @hot
 def _sum_sheet(
-    terms: Terms, first_run: int, run_end: int, row_axis: int, other: int, scratch: Scratch
+    terms: Terms, first_tile: int, tile_end: int, row_axis: int, other: int, scratch: Scratch
 ) -> None:
     """Fill the four sums of a sheet that take the values or the ``other`` row along each of its axes."""
-    column_axis = len(scratch.views) - 1
-    first_row = scratch.window[row_axis, BEGIN]
-    row_end = scratch.window[row_axis, END]
-    first_column = scratch.window[column_axis, BEGIN]
-    column_end = scratch.window[column_axis, END]
+    sheet = scratch.sheet
+    sheet[VALUE, VALUE] = sheet[VALUE, other] = sheet[other, VALUE] = sheet[other, other] = 0.0
     of_rows = scratch.rows[row_axis]
-    of_columns = scratch.rows[column_axis]
+    of_columns = scratch.rows[len(scratch.views) - 1]
+    for tile in range(first_tile, tile_end):
+        piece = _piece_of(terms, tile, row_axis, scratch)
+        column = piece.first_column
+        while column < piece.column_end:
+            if piece.column_end - column > LANES:
+                _add_columns(terms.coefficients, piece, column, MEDIUM, of_rows, of_columns, other, sheet)
+            else:
+                _add_columns(terms.coefficients, piece, column, NARROW, of_rows, of_columns, other, sheet)
+            column += len(MEDIUM)
 
-    zeros = splat(0.0, NARROW)
-    value_value = value_other = other_value = other_other = zeros
-    run = first_run
-    while run < run_end and terms.run_row[run] < row_end:
-        with_values = with_others = zeros
-        column = max(terms.run_begin[run], first_column)
-        stop = min(terms.run_end[run], column_end)
-        while column < stop:
-            coefficients = load(terms.coefficients, terms.run_origin[run] + column, NARROW)
-            values = load(of_columns[VALUE], column - first_column, NARROW)
-            others = load(of_columns[other], column - first_column, NARROW)
-            with_values = multiply_add(coefficients, values, with_values)
-            with_others = multiply_add(coefficients, others, with_others)
-            column += LANES
-        row = terms.run_row[run] - first_row
-        value_value = multiply_add(with_values, of_rows[VALUE, row], value_value)
-        value_other = multiply_add(with_others, of_rows[VALUE, row], value_other)
-        other_value = multiply_add(with_values, of_rows[other, row], other_value)
-        other_other = multiply_add(with_others, of_rows[other, row], other_other)
-        run += 1
 
-    scratch.sheet[VALUE, VALUE] = lane_sum(value_value)
-    scratch.sheet[VALUE, other] = lane_sum(value_other)
-    scratch.sheet[other, VALUE] = lane_sum(other_value)
-    scratch.sheet[other, other] = lane_sum(other_other)
+@hot
+def _add_columns(
+    coefficients: np.ndarray,
+    piece: _Piece,
+    column: int,
+    width: Any,
+    of_rows: np.ndarray,
+    of_columns: np.ndarray,
+    other: int,
+    sheet: np.ndarray,
+) -> None:
+    """Add one vector of a piece's columns to the four sums."""
+    with_values = with_others = splat(0.0, width)
+    for row in range(
+        np.uint64(piece.first_row), np.uint64(max(piece.row_end, 0))
+    ):  # unsigned indices need no check
+        entries = load(coefficients, piece.origin + np.int64(row) * piece.stride + column, width)
+        with_values = multiply_add(entries, of_rows[VALUE, row], with_values)
+        with_others = multiply_add(entries, of_rows[other, row], with_others)
+
+    columns = counting(column, width)
+    end = float(piece.column_end)
+    values = if_greater(end, columns, load(of_columns[VALUE], column, width), 0.0)
+    others = if_greater(end, columns, load(of_columns[other], column, width), 0.0)
+    sheet[VALUE, VALUE] += lane_sum(with_values * values)
+    sheet[VALUE, other] += lane_sum(with_values * others)
+    sheet[other, VALUE] += lane_sum(with_others * values)
+    sheet[other, other] += lane_sum(with_others * others)
 
 
 @hot
 def _sum_sheet_in_logs(
-    terms: Terms, first_run: int, run_end: int, row_axis: int, last_row: int, scratch: Scratch
+    terms: Terms, first_tile: int, tile_end: int, row_axis: int, last_row: int, scratch: Scratch
 ) -> float:
     """Fill a sheet's sums from factors that each have a unit of their own. Return the log of the sums' unit."""
-    column_axis = len(scratch.views) - 1
-    first_column = scratch.window[column_axis, BEGIN]
     of_rows = scratch.rows[row_axis]
-    of_columns = scratch.rows[column_axis]
+    of_columns = scratch.rows[len(scratch.views) - 1]
     scratch.sheet[:] = 0.0
     log_unit = -np.inf
-    run = first_run
-    while run < run_end and terms.run_row[run] < scratch.window[row_axis, END]:
-        row = terms.run_row[run] - scratch.window[row_axis, BEGIN]
-        stop = min(terms.run_end[run], scratch.window[column_axis, END])
-        for column in range(max(terms.run_begin[run], first_column), stop):
-            place = column - first_column
-            coefficient = terms.coefficients[terms.run_origin[run] + column]
-            term_unit = of_rows[LOG_UNIT, row] + of_columns[LOG_UNIT, place]
-            if coefficient and term_unit > -np.inf:
-                log_unit, weight = common_unit(scratch.sheet, log_unit, term_unit)
-                for i in range(last_row + 1):
-                    for j in range(last_row + 1):
-                        scratch.sheet[i, j] += weight * coefficient * of_rows[i, row] * of_columns[j, place]
-        run += 1
+    for tile in range(first_tile, tile_end):
+        piece = _piece_of(terms, tile, row_axis, scratch)
+        for row in range(piece.first_row, piece.row_end):
+            for column in range(piece.first_column, piece.column_end):
+                coefficient = terms.coefficients[piece.origin + row * piece.stride + column]
+                term_unit = of_rows[LOG_UNIT, row] + of_columns[LOG_UNIT, column]
+                if coefficient and term_unit > -np.inf:
+                    log_unit, weight = common_unit(scratch.sheet, log_unit, term_unit)
+                    for i in range(last_row + 1):
+                        for j in range(last_row + 1):
+                            scratch.sheet[i, j] += (
+                                weight * coefficient * of_rows[i, row] * of_columns[j, column]
+                            )
     return log_unit
 
 

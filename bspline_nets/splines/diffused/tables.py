@@ -1,5 +1,6 @@
 """The constants with which the B-splines of one degree are diffused."""
 
+import itertools
 import math
 from fractions import Fraction
 from functools import cache
@@ -9,7 +10,9 @@ import gmpy2
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from ...engine.lane_functions import LANES
 from ..basis import cardinal, gauss_panels
+from .views import ROWS
 
 # The ratio of two tails is a polynomial in (z - RATIO_SHIFT) / (z + RATIO_SHIFT), over z + RATIO_SHIFT. This shift
 # needs the fewest terms for degree 3, and so many terms reach 1e-14 for every degree.
@@ -35,14 +38,15 @@ class Tables(NamedTuple):
     degree
         It is n.
     derivatives
-        Of shape (2, n + 1, n + 1). Entry [end, piece, k] is the k-th derivative of that piece, at its left end if
-        ``end`` is 0 and at its right end if it is 1.
+        Entry [end, k, i] is the k-th derivative on a cell of the i-th B-spline that covers it, at the cell's left end if
+        ``end`` is 0 and at its right end if it is 1. A vector of zeros follows the last B-spline.
     jumps
         Those of the n-th derivative at the n + 2 knots.
     ratio
         The polynomial that gives ``I_(n+2) / I_(n+1)``, for the tails that `at_knots` defines.
     nodes, weights
-        A Gauss rule on a cell. ``weights[piece]`` includes that piece's values.
+        A Gauss rule on a cell. ``weights[piece, node, power]`` includes that piece's value, and that power of the
+        distance from the B-spline's first knot.
     widest, steep
         The closed form serves a Gaussian of up to ``widest`` cells, or one whose exponent falls by ``steep`` in a cell.
     """
@@ -63,16 +67,18 @@ def tables_of(degree: int) -> Tables:
     kind = 0 if degree <= _LOW_DEGREE else 1
     nodes, weights = gauss_panels(np.array([0.0, 1.0]), _NODE_COUNTS[kind])
     pieces = range(degree + 1)
-    derivatives = [
-        [[_derivative(degree, piece, end, k) for k in pieces] for piece in pieces] for end in (0, 1)
-    ]
+    derivatives = np.zeros((2, degree + 1, degree + 1 + LANES))
+    for end, k, piece in itertools.product((0, 1), pieces, pieces):
+        derivatives[end, k, degree - piece] = _derivative(degree, piece, end, k)
+    from_first_knot = np.add.outer(pieces, nodes)
+    weights = weights * cardinal(from_first_knot, degree)
     return Tables(
         degree=degree,
-        derivatives=np.array(derivatives, float),
+        derivatives=derivatives,
         jumps=np.array([_jump(degree, knot) for knot in range(degree + 2)], float),
         ratio=_ratio_polynomial(degree),
         nodes=nodes,
-        weights=weights * cardinal(np.add.outer(pieces, nodes), degree),
+        weights=np.stack([weights * from_first_knot**power for power in range(ROWS)], axis=-1),
         widest=_WIDEST_CLOSED_FORM[kind],
         steep=_STEEP,
     )
@@ -80,7 +86,9 @@ def tables_of(degree: int) -> Tables:
 
 def tables_of_points() -> Tables:
     """Describe factors that are point masses, each at the start of its cell. A rule of one node is exact for them."""
-    return tables_of(0)._replace(nodes=np.zeros(1), weights=np.ones((1, 1)), widest=-1.0, steep=math.inf)
+    return tables_of(0)._replace(
+        nodes=np.zeros(1), weights=np.eye(1, ROWS)[None], widest=-1.0, steep=math.inf
+    )
 
 
 def _jump(degree: int, knot: int) -> int:
