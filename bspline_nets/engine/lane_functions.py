@@ -4,14 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from ..support.compilation import inlined
 from .lanes import NARROW, if_greater, low_bits_as_exponent, multiply_add, splat
 
 LANES = len(NARROW)
 
-# The terms of exp(r) that are left out sum to under 5e-18, for |r| <= log(2) / 2. `polynomial` needs the two zeros.
-_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(14)] + [0.0, 0.0])
+_MOST_REMAINDER = math.log(2) / 2
+# Taylor's series of exp(r) needs 14 terms for so large an r. Written in Chebyshev's polynomials, 12 leave under 5e-18.
+_TAYLOR = Polynomial([1 / math.factorial(k) for k in range(20)])
+_ECONOMISED = _TAYLOR.convert(kind=Chebyshev, domain=[-_MOST_REMAINDER, _MOST_REMAINDER]).truncate(12)
+_EXP_SERIES = _ECONOMISED.convert(kind=Polynomial).coef
 _LEAST_EXPONENT = -700.0  # just above where float64 starts to lose digits
 # A sum with 1.5 * 2^52 is rounded to a whole number, which lands in its last bits. 1023 is the bias of an exponent.
 _ROUNDER = 1.5 * 2**52 + 1023
@@ -21,14 +25,15 @@ _LOG_2_LOW = 1.9082149292705877e-10
 
 
 @inlined
-def polynomial(coefficients: np.ndarray, t: Any) -> Any:
-    """Evaluate the sum of ``coefficients[k] t^k``, whose number of terms is a multiple of 4.
+def polynomial(coefficients: np.ndarray, count: int, t: Any) -> Any:
+    """Evaluate the sum of ``coefficients[k] t^k`` for k < count. That is a multiple of 4.
 
-    Horner's rule runs in t^4 on four interleaved parts, so that the processor can work on them side by side.
+    A constant count unrolls the loop. Horner's rule runs in t^4 on four interleaved parts, so that the processor can
+    work on them side by side.
     """
     square = t * t
     fourth_power = square * square
-    last = len(coefficients) - 4
+    last = count - 4
     part_0 = splat(coefficients[last], NARROW)
     part_1 = splat(coefficients[last + 1], NARROW)
     part_2 = splat(coefficients[last + 2], NARROW)
@@ -50,5 +55,5 @@ def exponential(x: Any) -> Any:
     rounded = multiply_add(x, 1 / math.log(2), _ROUNDER)
     k = rounded - _ROUNDER
     remainder = multiply_add(k, -_LOG_2_LOW, multiply_add(k, -_LOG_2_HIGH, x))
-    value = polynomial(_EXP_SERIES, remainder) * low_bits_as_exponent(rounded)
+    value = polynomial(_EXP_SERIES, len(_EXP_SERIES), remainder) * low_bits_as_exponent(rounded)
     return if_greater(x, _LEAST_EXPONENT, value, 0.0)

@@ -32,6 +32,15 @@ def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 def inlined(function: Callable[..., Any]) -> Any:
     """Mark a subroutine of a hot loop, whose code is to be copied into its caller.
 
-    It does not count references to its arrays, so it must neither allocate an array nor return one.
+    It does not count references to its arrays, so it must neither allocate an array nor return one. A division by
+    zero gives infinity, as in NumPy.
     """
-    return subroutine(_nrt=False, forceinline=True)(function)
+    return subroutine(_nrt=False, error_model="numpy", forceinline=True)(function)
+
+
+def pasted(function: Callable[..., Any]) -> Any:
+    """Mark a subroutine that mostly calls large ones, so that numba pastes it into its caller before it compiles.
+
+    Otherwise numba would optimise all that it calls once more, which takes seconds for each such level of calls.
+    """
+    return njit(inline="always")(function)

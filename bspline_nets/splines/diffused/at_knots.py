@@ -14,16 +14,16 @@ The tails fall quickly with z, so only the knots near x count. Where a patch is 
 jump, and each adds such a term.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ...engine.lane_functions import LANES, polynomial
 from ...engine.lanes import MEDIUM, NARROW, counting, if_greater, load, multiply_add, splat, store
+from ...support.compilation import inlined
 from .segments import FIRST_PLACE, Segment, Sight, Work, clear_around, gaussian
 from .tables import RATIO_SHIFT, RATIO_TERMS, Tables
-from .views import CURVATURE, ROWS, SLOPE, VALUE, hot
+from .views import CURVATURE, ROWS, SLOPE, VALUE
 
 _LARGEST_Z = (
     1e25  # keeps z^9 finite in the tails' recurrence; so far out, only the Gaussian's exponent matters
@@ -32,7 +32,7 @@ _LEFT_END = 0
 _RIGHT_END = 1
 
 
-@hot
+@inlined
 def diffuse_at_knots(
     tables: Tables, view: Any, sight: Sight, segment: Segment, last_row: int, work: Work, rows: np.ndarray
 ) -> None:
@@ -41,7 +41,9 @@ def diffuse_at_knots(
     last_knot = min(sight.last_knot, sight.hi, segment.shift + segment.length + tables.degree)
     has_tails = first_knot <= last_knot and view.tau > 0
     if has_tails:
-        _tails_at_knots(tables, view, sight, segment, first_knot, last_knot, last_row, work)
+        knots = range(first_knot, last_knot + 1, LANES)
+        _compute_tails(tables, view, sight, segment, knots, work)
+        _rows_of_knots(tables.degree, view, sight, segment, knots, last_row, work)
         _sum_jumps(tables, segment, last_row, work, rows)
     else:  # the window lies within one cell, which has at most n + 1 factors
         for row in range(ROWS):
@@ -55,68 +57,96 @@ def diffuse_at_knots(
         _add_piece(tables, view, sight, segment, rows)
 
 
-@hot
-def _tails_at_knots(
-    tables: Tables,
-    view: Any,
-    sight: Sight,
-    segment: Segment,
-    first: int,
-    last: int,
-    last_row: int,
-    work: Work,
+@inlined
+def _compute_tails(
+    tables: Tables, view: Any, sight: Sight, segment: Segment, knots: range, work: Work
 ) -> None:
-    """Compute the tails at the knots from first to last, and the rows of a jump of 1 in the n-th derivative at each."""
+    """Fill in the tails of every order at some knots, and their factors.
+
+    Each of the three loops is short, so that the processor can work on several of its vectors at once.
+    """
     n = tables.degree
     first_place = FIRST_PLACE - segment.shift
-    normaliser = view.tau * math.sqrt(view.precision / (2 * math.pi))
+    for knot in knots:
+        z = _deviations(knot, view, sight)
+        inverse = 1.0 / (z + RATIO_SHIFT)
+        ratio = polynomial(tables.ratio, RATIO_TERMS, (z - RATIO_SHIFT) * inverse) * inverse
+        store(work.tails[n + 2], first_place + knot, ratio)
+
+    normaliser = view.tau * view.normaliser
+    for knot in knots:
+        _, distance = _seen_from_centre(knot, sight)
+        store(
+            work.tail_factors, first_place + knot, gaussian(distance, sight, segment, view.z_gap) * normaliser
+        )
+
+    # Run I_(k-1) = (k + 1) I_(k+1) + z I_k downwards, where nothing cancels. The true I_(-1) is 1.
+    for knot in knots:
+        place = first_place + knot
+        z = _deviations(knot, view, sight)
+        upper = load(work.tails[n + 2], place, NARROW)
+        lower = splat(1.0, NARROW)
+        for k in range(n + 1, -1, -1):
+            store(work.tails[np.uint64(k)], place, lower)
+            upper, lower = lower, multiply_add(z, lower, upper * (k + 1.0))
+        store(work.tail_factors, place, load(work.tail_factors, place, NARROW) / lower)
+
+
+@inlined
+def _seen_from_centre(first_knot: int, sight: Sight) -> tuple[Any, Any]:
+    """Give the directions, -1 or 1, and the distances of a vector of knots."""
+    knots = counting(first_knot, NARROW)
+    direction = if_greater(knots, float(sight.cell), 1.0, -1.0)
+    return direction, (knots - sight.offset) * direction
+
+
+@inlined
+def _deviations(first_knot: int, view: Any, sight: Sight) -> Any:
+    """Give z for a vector of knots."""
+    _, distance = _seen_from_centre(first_knot, sight)
+    z = multiply_add(distance, sight.width, view.z_gap)
+    return if_greater(z, _LARGEST_Z, _LARGEST_Z, z)
+
+
+@inlined
+def _rows_of_knots(
+    n: int, view: Any, sight: Sight, segment: Segment, knots: range, last_row: int, work: Work
+) -> None:
+    """Compute from the tails the rows of a jump of 1 in the n-th derivative, at each of the knots."""
+    first_place = FIRST_PLACE - segment.shift
     s_to_the_n = _power(view.tau * sight.scale, n)
     left_sign = 1.0 if n % 2 else -1.0
-
-    for knot in range(first, last + 1, LANES):
+    for knot in knots:
         place = first_place + knot
-        knots = counting(knot, NARROW)
-        direction = if_greater(knots, float(sight.cell), 1.0, -1.0)
-        distance = (knots - sight.offset) * direction
+        direction, distance = _seen_from_centre(knot, sight)
         from_centre = distance * sight.width
-        z = from_centre + view.z_gap
-        z = if_greater(z, _LARGEST_Z, _LARGEST_Z, z)
-
-        # Run I_(k-1) = (k + 1) I_(k+1) + z I_k downwards, where nothing cancels. The true I_(-1) is 1.
-        inverse = 1.0 / (z + RATIO_SHIFT)
-        upper = polynomial(tables.ratio[:RATIO_TERMS], (z - RATIO_SHIFT) * inverse) * inverse
-        lower = splat(1.0, NARROW)
-        store(work.tails[n + 2], place, upper)
-        for k in range(n + 1, -1, -1):
-            store(work.tails[k], place, lower)
-            upper, lower = lower, multiply_add(z, lower, upper * (k + 1.0))
-        factor = gaussian(distance, sight, segment, view.z_gap) * normaliser / lower
-        store(work.tail_factors, place, factor)
-
-        weight = factor * if_greater(direction, 0.0, s_to_the_n, left_sign * s_to_the_n)
-        value = weight * load(work.tails[n], place, NARROW)
+        weight = load(work.tail_factors, place, NARROW) * if_greater(
+            direction, 0.0, s_to_the_n, left_sign * s_to_the_n
+        )
+        tail = weight * load(work.tails[n], place, NARROW)
         next_tail = weight * load(work.tails[n + 1], place, NARROW)
-        store(work.samples[VALUE], place, value)
-        store(work.samples[SLOPE], place, direction * _slope(n, value, next_tail, from_centre, view))
+        store(work.samples[VALUE], place, tail)
+        store(work.samples[SLOPE], place, direction * _slope(n, tail, next_tail, from_centre, view))
         if last_row == CURVATURE:
             last_tail = weight * load(work.tails[n + 2], place, NARROW)
-            curvature = _curvature(n, value, next_tail, last_tail, from_centre, view)
-            store(work.samples[CURVATURE], place, curvature)
+            store(
+                work.samples[CURVATURE], place, _curvature(n, tail, next_tail, last_tail, from_centre, view)
+            )
 
     # The knots of a cut have jumps of their own, so they count as empty here.
-    begin = first_place + max(first, sight.lo + 1)
-    end = first_place + min(last + 1, sight.hi)
+    begin = first_place + max(knots.start, sight.lo + 1)
+    end = first_place + min(knots.stop, sight.hi)
     for row in range(last_row + 1):
         clear_around(work.samples[row], begin, end)
 
 
-@hot
+@inlined
 def _slope(k: int, tail: Any, next_tail: Any, from_centre: Any, view: Any) -> Any:
     """Turn I_k and I_(k+1) into the slope row. In deviations, y - c is ``from_centre`` plus the tails' variable v."""
     return (next_tail * (k + 1.0) + tail * from_centre) * (view.tau * view.precision)
 
 
-@hot
+@inlined
 def _curvature(k: int, tail: Any, next_tail: Any, last_tail: Any, from_centre: Any, view: Any) -> Any:
     """Turn I_k, I_(k+1) and I_(k+2) into the curvature row, likewise."""
     square = (
@@ -125,20 +155,21 @@ def _curvature(k: int, tail: Any, next_tail: Any, last_tail: Any, from_centre: A
     return square * (view.tau * view.precision) ** 2 - tail * view.precision
 
 
-@hot
+@inlined
 def _sum_jumps(tables: Tables, segment: Segment, last_row: int, work: Work, rows: np.ndarray) -> None:
     """Give each factor the terms of its n + 2 knots."""
-    for row in range(last_row + 1):
+    for row in range(SLOPE, last_row + 1):
         for factor in range(0, segment.length, LANES):
-            total = splat(0.0, NARROW)
+            values = others = splat(0.0, NARROW)
             for knot in range(tables.degree + 2):
-                total = multiply_add(
-                    load(work.samples[row], FIRST_PLACE + factor + knot, NARROW), tables.jumps[knot], total
-                )
-            store(rows[row], segment.at + factor, total)
+                place = FIRST_PLACE + factor + knot
+                values = multiply_add(load(work.samples[VALUE], place, NARROW), tables.jumps[knot], values)
+                others = multiply_add(load(work.samples[row], place, NARROW), tables.jumps[knot], others)
+            store(rows[VALUE], segment.at + factor, values)
+            store(rows[row], segment.at + factor, others)
 
 
-@hot
+@inlined
 def _add_cut(
     tables: Tables, view: Any, sight: Sight, segment: Segment, end: int, work: Work, rows: np.ndarray
 ) -> None:
@@ -167,7 +198,7 @@ def _add_cut(
         _add_to(rows, segment.at + factor, value, slope * direction, curvature)
 
 
-@hot
+@inlined
 def _add_piece(tables: Tables, view: Any, sight: Sight, segment: Segment, rows: np.ndarray) -> None:
     """Add the polynomial that each factor is at x, diffused, as a Taylor series about the nearest knot.
 
@@ -190,14 +221,14 @@ def _add_piece(tables: Tables, view: Any, sight: Sight, segment: Segment, rows: 
         _add_to(rows, segment.at + factor, value, slope * sight.scale, curvature * sight.scale**2)
 
 
-@hot
+@inlined
 def _add_to(rows: np.ndarray, column: int, value: Any, slope: Any, curvature: Any) -> None:
     store(rows[VALUE], column, load(rows[VALUE], column, NARROW) + value)
     store(rows[SLOPE], column, load(rows[SLOPE], column, NARROW) + slope)
     store(rows[CURVATURE], column, load(rows[CURVATURE], column, NARROW) + curvature)
 
 
-@hot
+@inlined
 def _power(base: float, exponent: int) -> float:
     """Raise to a small whole power, without the call that ``**`` would make."""
     result = 1.0

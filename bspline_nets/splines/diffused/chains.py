@@ -2,7 +2,7 @@
 
 Noise acts on each axis alone. So the diffused train is the product of the same cores, with each link's spline diffused.
 One sweep forwards gives the sum over all paths up to each state, and so p. One sweep backwards gives the sums onwards
-from each state. A core's slopes between those two give that axis's score. Both sweeps rescale at every core.
+from each state. A core's slopes between those two give that axis's score. Both sweeps rescale as they go.
 
 A path that starts far behind can win later. So the sweeps bound what the windows and underflow may have lost. If that
 is too much, they run again with wider windows, and at last with a unit for each state.
@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from ...support.compilation import kernel
-from .links import Links, Scratch, diffuse_links
+from ...support.compilation import inlined, kernel
+from .links import Links, Scratch, diffuse_links, links_of
 from .requests import Answer, Request, on_all_cores
 from .views import (
     CURVATURE,
@@ -22,7 +22,6 @@ from .views import (
     answer_means,
     answer_nan,
     answer_slopes,
-    hot,
     log_factor,
     set_noise,
     set_point,
@@ -32,7 +31,8 @@ from .views import (
 # is as far as float64 holds the Gaussian with room to spare, and the last takes every factor, one by one.
 _REACHES = 90.0, 1000.0, 1e300
 _MOST_LOSS = 1e-13  # of p
-_UNDERFLOW = 1e-300  # at most this is lost from a rescaled sum
+_NEAR_ONE = 1e10  # sums within this factor of 1 are not worth rescaling
+_UNDERFLOW = 1e-290  # at most this is lost from such sums, and from their products
 _SAFE_PRODUCT = (
     1e-50  # a product of rescalings is taken into the logarithm before it passes this or its inverse
 )
@@ -80,7 +80,7 @@ def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: i
         for attempt, reach in enumerate(_REACHES):
             one_by_one = attempt == len(_REACHES) - 1
             log_sum = 0.0
-            scratch.rows[: last_row + 1] = 0.0
+            _clear(scratch.rows, last_row + 1)
             for a in range(len(views)):
                 diffuse_links(links, a, reach, one_by_one, last_row, scratch)
             if one_by_one:
@@ -93,23 +93,22 @@ def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: i
                 break
 
 
-@hot
+@inlined
 def _sweep_forwards(links: Links, request: Request, i: int, scratch: Scratch) -> float:
     """Fill in the sums over the paths up to each state, and return the log of that over all paths."""
     before = scratch.before
     rows = scratch.rows
-    for state in range(before.shape[1]):
-        before[VALUE, state] = before[SLOPE, state] = 0.0
+    _clear(before, len(before))
     before[VALUE, 0] = 1.0
 
     log_sum = 0.0
     product = 1.0
     for a in range(len(scratch.views)):
-        for link in range(links.link_start[a], links.link_end[a]):
+        for link in links_of(links, a):
             before[VALUE, links.target[link]] += before[VALUE, links.source[link]] * rows[VALUE, link]
         if len(request.v):
             step = scratch.views[a].gain * request.v[i, a]
-            for link in range(links.link_start[a], links.link_end[a]):
+            for link in links_of(links, a):
                 source = links.source[link]
                 slope = (
                     before[SLOPE, source] * rows[VALUE, link]
@@ -123,10 +122,10 @@ def _sweep_forwards(links: Links, request: Request, i: int, scratch: Scratch) ->
         else:
             log_sum += np.log(size) + np.log(product)
             product = 1.0
-    return log_sum + np.log(product)
+    return log_sum + np.log(product * abs(before[VALUE, before.shape[1] - 1]))
 
 
-@hot
+@inlined
 def _sweep_backwards(
     links: Links,
     request: Request,
@@ -146,10 +145,12 @@ def _sweep_backwards(
     after = scratch.after
     rows = scratch.rows
     last_state = after.shape[1] - 1
-    for state in range(last_state + 1):
-        after[VALUE, state] = after[SLOPE, state] = 0.0
+    _clear(after, len(after))
     after[VALUE, last_state] = 1.0
     has_mass = before[VALUE, last_state] > 0
+    along_all = (
+        before[SLOPE, last_state] / before[VALUE, last_state] if has_mass else 0.0
+    )  # the mean slope along v
     if len(request.v):
         answer.laplacian[i] = 0.0
 
@@ -159,7 +160,7 @@ def _sweep_backwards(
         unit = links.factors.placement.unit[a]
         left_out = cut_off * links.peak[a]
         total = slope = paths = 0.0
-        for link in range(links.link_start[a], links.link_end[a]):
+        for link in links_of(links, a):
             onwards = after[VALUE, links.target[link]]
             around = before[VALUE, links.source[link]] * onwards
             total += around * rows[VALUE, link]
@@ -167,7 +168,7 @@ def _sweep_backwards(
             paths += around
             after[VALUE, links.source[link]] += (rows[VALUE, link] + left_out) * onwards
         inverse = 1 / total if has_mass and total > 0 else 0.0
-        loss += (left_out * paths + _UNDERFLOW * (1 + links.peak[a])) / abs(total)
+        loss += (left_out * paths + _UNDERFLOW * (1 + links.peak[a])) * inverse if inverse else np.inf
         mean = slope * inverse
         answer_means(view, unit, m, sigma, mean, answer, i, a)
 
@@ -175,7 +176,7 @@ def _sweep_backwards(
             step = view.gain * request.v[i, a]
             curvature, with_others = _second_sums(links, a, step, scratch)
             own = curvature * inverse
-            product = with_others * inverse + own * step - mean * before[SLOPE, last_state]
+            product = with_others * inverse + own * step - mean * along_all
             answer_slopes(view, unit, request.v[i, a], product, own - mean**2, answer, i, a)
 
         _rescale(after, links.state_start[a], links.state_start[a + 1])
@@ -184,7 +185,7 @@ def _sweep_backwards(
     return loss
 
 
-@hot
+@inlined
 def _second_sums(links: Links, axis: int, step: float, scratch: Scratch) -> tuple[float, float]:
     """Carry the derivatives of the sums back through a core.
 
@@ -194,7 +195,7 @@ def _second_sums(links: Links, axis: int, step: float, scratch: Scratch) -> tupl
     after = scratch.after
     rows = scratch.rows
     curvature = with_others = 0.0
-    for link in range(links.link_start[axis], links.link_end[axis]):
+    for link in links_of(links, axis):
         source = links.source[link]
         target = links.target[link]
         curvature += before[VALUE, source] * rows[CURVATURE, link] * after[VALUE, target]
@@ -206,21 +207,32 @@ def _second_sums(links: Links, axis: int, step: float, scratch: Scratch) -> tupl
     return curvature, with_others
 
 
-@hot
+@inlined
+def _clear(array: np.ndarray, rows: int) -> None:
+    """Put zeros in an array's first rows. Numba's own assignment to a slice would take one number at a time."""
+    for row in range(rows):
+        for column in range(array.shape[1]):
+            array[row, column] = 0.0
+
+
+@inlined
 def _rescale(sums: np.ndarray, first: int, end: int) -> float:
-    """Divide the sums of some states, and their derivatives, by their total. Return that, or 0 if they are all lost."""
+    """Bring the sums of some states near 1, with their derivatives. Return the divisor, or 0 if they are all lost."""
+    states = range(np.uint64(first), np.uint64(end))
     size = 0.0
-    for state in range(first, end):
+    for state in states:
         size += abs(sums[VALUE, state])  # a window that cuts a factor can leave it a little below 0
+    if 1 / _NEAR_ONE < size < _NEAR_ONE:
+        return 1.0
     size = size if size > _UNDERFLOW else 0.0
     inverse = 1 / size if size else 0.0
-    for state in range(first, end):
+    for state in states:
         sums[VALUE, state] *= inverse
         sums[SLOPE, state] *= inverse
     return size
 
 
-@hot
+@inlined
 def _give_states_units(links: Links, last_row: int, scratch: Scratch) -> float:
     """Rescale links that have units of their own, so that the sum up to each state is 1. Return the log of p's unit."""
     log_sums = scratch.before[VALUE]  # free until the sweep forwards
@@ -229,7 +241,7 @@ def _give_states_units(links: Links, last_row: int, scratch: Scratch) -> float:
     log_units = scratch.log_units
     log_unit = 0.0
     for a in range(len(scratch.views)):
-        of_core = range(links.link_start[a], links.link_end[a])
+        of_core = links_of(links, a)
         # The largest unit is taken out first, since it may be so large that a sum with it would lose digits.
         largest = -np.inf
         for link in of_core:

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...engine.lanes import MEDIUM
+from ...support.compilation import inlined
 from ..basis import Ruler
 from ..placement import Placement
 from .at_knots import diffuse_at_knots
 from .by_quadrature import diffuse_by_quadrature
 from .segments import LONGEST_SEGMENT, Segment, Sight, Work
 from .tables import Tables
-from .views import ROWS, hot
+from .views import ROWS
 
 LOG_UNIT = ROWS  # the extra row of a result, for factors that were diffused one by one
 _MOST_CELLS = 2.0**50  # stands for an infinite distance, and still converts to an integer
@@ -71,7 +72,7 @@ class Factors(NamedTuple):
         return np.zeros((count, ROWS + 1, np.diff(self.start).max() + len(MEDIUM)))
 
 
-@hot
+@inlined
 def diffuse_factors(
     factors: Factors,
     ruler: int,
@@ -121,7 +122,7 @@ def diffuse_factors(
     return begin - start, end - start
 
 
-@hot
+@inlined
 def _sight_of(factors: Factors, ruler: int, axis: int, view: Any, radius: float) -> tuple[int, Sight]:
     """Find the ruler's knot that is nearest to the centre, and count everything from there."""
     scale = factors.scale[ruler]
@@ -150,7 +151,7 @@ def _sight_of(factors: Factors, ruler: int, axis: int, view: Any, radius: float)
     )
 
 
-@hot
+@inlined
 def _gentle_shifts(tables: Tables, view: Any, sight: Sight) -> tuple[int, int]:
     """Return the range of the shifts whose factors see a Gaussian that changes little across a cell."""
     none = -int(_MOST_CELLS) * 2
@@ -163,7 +164,7 @@ def _gentle_shifts(tables: Tables, view: Any, sight: Sight) -> tuple[int, int]:
     return math.ceil(sight.offset - cells) - tables.degree - 1, math.floor(sight.offset + cells) + 1
 
 
-@hot
+@inlined
 def _distance_of(shift: int, degree: int, sight: Sight) -> float:
     """Measure in cells how far a factor's support, within the patch's box, is from the centre."""
     first_knot = max(shift, sight.lo)
@@ -171,7 +172,7 @@ def _distance_of(shift: int, degree: int, sight: Sight) -> float:
     return max(first_knot - sight.offset, sight.offset - last_knot, 0.0)
 
 
-@hot
+@inlined
 def _first_at_least(values: np.ndarray, target: int, begin: int, end: int) -> int:
     """Find the first index from ``begin`` on whose value is at least the target, or else ``end``.
 
@@ -183,7 +184,7 @@ def _first_at_least(values: np.ndarray, target: int, begin: int, end: int) -> in
     return search(values, target, max(begin, min(end, earliest)), min(end, max(begin, latest)))
 
 
-@hot
+@inlined
 def search(values: np.ndarray, target: int, begin: int, end: int) -> int:
     """Find by bisection the first index from ``begin`` on whose value is at least the target, or else ``end``."""
     while begin < end:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ...support.compilation import kernel
+from ...support.compilation import inlined, kernel, pasted
 from .factors import diffuse_factors
 from .requests import Answer, Request, on_all_cores
 from .sums import BEGIN, END, Scratch, add_patch
@@ -16,10 +16,10 @@ from .terms import Terms
 from .views import (
     CURVATURE,
     SLOPE,
+    WIDEST_TAU,
     answer_means,
     answer_nan,
     answer_slopes,
-    hot,
     log_factor,
     radius_of,
     set_noise,
@@ -117,7 +117,7 @@ def _evaluate(
         _answer(terms, request, answer, i, m, sigma, log_sum, scratch)
 
 
-@hot
+@inlined
 def _log_bound(terms: Terms, views: np.ndarray) -> float:
     """Find a number such that the terms outside any window sum to at most ``exp(number - reach / 2)``.
 
@@ -127,13 +127,12 @@ def _log_bound(terms: Terms, views: np.ndarray) -> float:
     by_mass = 1.0
     by_peak = len(views) * terms.peak
     for view in views:
-        inverse_root = math.sqrt(view.precision)
-        by_mass *= inverse_root / math.sqrt(2 * math.pi)
-        by_peak *= max(1.0, view.tau * inverse_root)
+        by_mass *= view.normaliser
+        by_peak *= max(1.0, view.tau / WIDEST_TAU)
     return np.log(min(by_mass, by_peak))
 
 
-@hot
+@pasted
 def _sum_enough(
     terms: Terms,
     first_patch: int,
@@ -159,7 +158,7 @@ def _sum_enough(
         reach = min(reach, most_reach)
 
 
-@hot
+@pasted
 def _sum_window(
     terms: Terms,
     first_patch: int,
@@ -198,7 +197,7 @@ def _sum_window(
     return log_unit
 
 
-@hot
+@inlined
 def _answer(
     terms: Terms,
     request: Request,

@@ -27,18 +27,21 @@ _RATIO = math.sqrt(2)  # of one blur to the one before, so that the rest of the 
 _SPACING = 1 / math.sqrt(2) / 1.3  # in blurs
 # A grid runs so many blurs past the box, and its values leave out the terms that are farther than that from a node. So
 # it serves a point wherever a window of this radius would do, which is up to about 8 deviations from the mass.
-_MARGIN = 12.0
+_MARGIN = 11.5
 _MOST_REACH = _MARGIN**2
 
 # The rest are choices, which affect only the speed and the memory.
 _MOST_AXES = 2  # in three dimensions, building the rungs takes longer than most uses of them
-_FEWEST_TERMS = (
-    40,
-    600,
-)  # in one and in two dimensions; up to these, all terms cost no more than a rung's window
-_NODES_A_TERM = 8  # of the finest rung, along each axis, if the terms were spread evenly
+# In one and in two dimensions. Up to these, all terms cost no more than a rung's window.
+_FEWEST_TERMS = 20, 400
+# The finest rung has at most so many nodes for each term along an axis. Past a number that is built in a moment, it has
+# at most so many for each term in all.
+_NODES_ALONG_AN_AXIS = 11
+_QUICK_NODES = 2**17
+_NODES_A_TERM = 4
 _MOST_NODES = 2**21
-_LAST_BLUR = 1 / 4  # of the box's longest side; the margin makes up most of that rung
+_FIRST_BLUR = 0.4  # of the finest cell; with less noise, a window holds few terms
+_LAST_BLUR = 1 / 2  # of the box's longest side; the margin makes up most of that rung
 
 
 class Ladder:
@@ -69,17 +72,17 @@ class Ladder:
         on_rungs = np.flatnonzero(rungs >= 0)
         settled = evaluate_some(self._rungs, rest, answer, on_rungs, rungs[on_rungs], _MOST_REACH)
 
-        is_left = np.ones(n, bool)
-        is_left[on_rungs] = ~settled
-        if is_left.any():
-            evaluate_some(self.terms, request, answer, np.flatnonzero(is_left))
-
         # A rung's x0 is the mean of the blurred y. Tweedie's formula takes the blur away.
-        share = np.where(is_left, 0, request.m * blurs**2)[:, None]
-        with np.errstate(invalid="ignore"):  # an infinite score has the share 0
-            np.add(answer.x0, share * answer.score, out=answer.x0, where=share > 0)
+        share = (request.m * blurs**2)[:, None]
+        with np.errstate(all="ignore"):  # the points that are left hold no numbers yet
+            answer.x0[:] += share * answer.score
             if len(request.v):
-                np.add(answer.x0_slope, share * answer.score_slope, out=answer.x0_slope, where=share > 0)
+                answer.x0_slope[:] += share * answer.score_slope
+
+        if np.count_nonzero(settled) < n:
+            is_left = np.ones(n, bool)
+            is_left[on_rungs] = ~settled
+            evaluate_some(self.terms, request, answer, np.flatnonzero(is_left))
         return answer
 
     @cached_property
@@ -105,13 +108,15 @@ def _blurs(terms: Terms, term_count: int) -> np.ndarray:
         return np.empty(0)
     sides = placement.hi - placement.lo
     finest_cell = np.min(placement.unit / terms.factors.scale.reshape(-1, d).max(axis=0))
-    most_nodes = min(_MOST_NODES, _NODES_A_TERM**d * term_count)
+    most_nodes = min(
+        _NODES_ALONG_AN_AXIS**d * term_count, _QUICK_NODES + _NODES_A_TERM * term_count, _MOST_NODES
+    )
 
     blurs = [_LAST_BLUR * sides.max()]
     while True:
         blur = blurs[-1] / _RATIO
         nodes = np.prod((sides / blur + 2 * _MARGIN) / _SPACING)
-        if blur < finest_cell / _RATIO or nodes > most_nodes:
+        if blur < _FIRST_BLUR * finest_cell or nodes > most_nodes:
             return np.array(blurs[::-1])
         blurs.append(blur)
 

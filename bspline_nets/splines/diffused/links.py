@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.lane_functions import LANES
-from ...engine.lanes import NARROW, load, multiply_add, store
+from ...engine.lanes import MEDIUM, NARROW, load, multiply_add, store
+from ...support.compilation import inlined, pasted
 from ..placement import Placement
 from ..trains import Core
 from .factors import LOG_UNIT, Factors, diffuse_factors
 from .segments import Work, work_space
 from .sums import common_unit
 from .tables import tables_of
-from .views import CURVATURE, ROWS, SLOPE, VALUE, VIEW, hot, radius_of
+from .views import ROWS, SLOPE, VALUE, VIEW, radius_of
 
 
 class Links(NamedTuple):
@@ -31,7 +32,7 @@ class Links(NamedTuple):
     link_start, link_end
         The range of each core's links. The numbers between cores are left out, so that each starts a new vector.
     source, target
-        Each link's states.
+        Each link's states. They are unsigned, so that numba does not check whether they count from the end.
     coefficient_start, coefficients
         For each core, a matrix with a row for each B-spline and a column for each of its numbers.
     peak
@@ -55,16 +56,16 @@ class Links(NamedTuple):
         state_start = np.cumsum([0, *(core.shape[0] for core in cores), 1])
         matrices = [_padded(core.coefficients) for core in cores]
         link_start = np.cumsum([0, *(matrix.shape[1] for matrix in matrices)])
+        sources = [_padded(core.sources + state_start[a]) for a, core in enumerate(cores)]
+        targets = [_padded(core.targets + state_start[a + 1]) for a, core in enumerate(cores)]
         return cls(
             Factors.pack([ruler for core in cores for ruler in core.rulers], tables_of(degree), placement),
             ruler_start=np.cumsum([0, *(len(core.rulers) for core in cores)]),
             state_start=state_start,
             link_start=link_start,
             link_end=link_start[:-1] + [len(core.sources) for core in cores],
-            source=np.concatenate([_padded(core.sources + state_start[a]) for a, core in enumerate(cores)]),
-            target=np.concatenate(
-                [_padded(core.targets + state_start[a + 1]) for a, core in enumerate(cores)]
-            ),
+            source=np.concatenate(sources).astype(np.uint64),
+            target=np.concatenate(targets).astype(np.uint64),
             coefficient_start=np.cumsum([0, *(matrix.size for matrix in matrices)]),
             coefficients=np.concatenate([matrix.ravel() for matrix in matrices]),
             peak=np.array([len(core.rulers) * core.coefficients.max() for core in cores]),
@@ -114,7 +115,13 @@ class Scratch(NamedTuple):
         )
 
 
-@hot
+@inlined
+def links_of(links: Links, axis: int) -> range:
+    """Give the numbers of a core's links."""
+    return range(np.uint64(links.link_start[axis]), np.uint64(links.link_end[axis]))
+
+
+@pasted
 def diffuse_links(
     links: Links, axis: int, reach: float, one_by_one: bool, last_row: int, scratch: Scratch
 ) -> None:
@@ -136,27 +143,31 @@ def diffuse_links(
         if one_by_one:
             _add_in_logs(matrix, end - begin, first_link, width, last_row, scratch)
         else:
-            _add(matrix, end - begin, first_link, width, SLOPE, scratch)
-            if last_row == CURVATURE:
-                _add(matrix, end - begin, first_link, width, CURVATURE, scratch)
+            for row in range(SLOPE, last_row + 1):
+                wide_end = width - width % len(MEDIUM)
+                for column in range(0, wide_end, len(MEDIUM)):
+                    _add(matrix[column:], end - begin, width, first_link + column, MEDIUM, row, scratch)
+                for column in range(wide_end, width, LANES):
+                    _add(matrix[column:], end - begin, width, first_link + column, NARROW, row, scratch)
 
 
-@hot
-def _add(matrix: np.ndarray, count: int, first_link: int, width: int, row: int, scratch: Scratch) -> None:
-    """Add one of the factors' rows to the links', and with the slopes the values too."""
-    for link in range(0, width, LANES):
-        values = load(scratch.rows[VALUE], first_link + link, NARROW)
-        others = load(scratch.rows[row], first_link + link, NARROW)
-        for factor in range(count):
-            coefficients = load(matrix, factor * width + link, NARROW)
-            values = multiply_add(coefficients, scratch.factor_rows[VALUE, factor], values)
-            others = multiply_add(coefficients, scratch.factor_rows[row, factor], others)
-        store(scratch.rows[row], first_link + link, others)
-        if row == SLOPE:
-            store(scratch.rows[VALUE], first_link + link, values)
+@inlined
+def _add(
+    matrix: np.ndarray, count: int, stride: int, link: int, lanes: Any, row: int, scratch: Scratch
+) -> None:
+    """Add one of the factors' rows to a vector of links, and with the slopes the values too."""
+    values = load(scratch.rows[VALUE], link, lanes)
+    others = load(scratch.rows[row], link, lanes)
+    for factor in range(count):
+        coefficients = load(matrix, factor * stride, lanes)
+        values = multiply_add(coefficients, scratch.factor_rows[VALUE, factor], values)
+        others = multiply_add(coefficients, scratch.factor_rows[row, factor], others)
+    store(scratch.rows[row], link, others)
+    if row == SLOPE:
+        store(scratch.rows[VALUE], link, values)
 
 
-@hot
+@inlined
 def _add_in_logs(
     matrix: np.ndarray, count: int, first_link: int, width: int, last_row: int, scratch: Scratch
 ) -> None:

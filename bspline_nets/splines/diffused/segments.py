@@ -6,9 +6,10 @@ import numpy as np
 
 from ...engine.lane_functions import exponential
 from ...engine.lanes import MEDIUM, splat, store
+from ...support.compilation import inlined
 from ..basis import MOST_DEGREE
 from .tables import Tables
-from .views import ROWS, hot
+from .views import ROWS
 
 LONGEST_SEGMENT = 96  # factors; the work space then stays within the processor's first cache
 # A row of the work space has a place for each knot of a segment, from this one on. Vectors may run past both ends.
@@ -74,8 +75,8 @@ class Work(NamedTuple):
     Attributes
     ----------
     samples
-        A row for each node of the Gauss rule, with the Gaussian there in each cell. Or a row for each of `views`' three,
-        with what each knot adds to it.
+        A row for each node of the Gauss rule, with the Gaussian there in each cell. Or a row for each of `views`'
+        three, with what each knot adds to it.
     tails
         Of shape (degree + 3, places): the tails of every order at each knot, up to a factor.
     tail_factors
@@ -96,7 +97,7 @@ def work_space(tables: Tables) -> Work:
     )
 
 
-@hot
+@inlined
 def gaussian(distance: Any, sight: Sight, segment: Segment, z_gap: float) -> Any:
     """Evaluate the Gaussian so many cells from the centre, relative to its value at the segment's own distance."""
     # The exponent is a difference of two squares, which is factored so that it does not cancel.
@@ -105,7 +106,7 @@ def gaussian(distance: Any, sight: Sight, segment: Segment, z_gap: float) -> Any
     return exponential(difference * half_sum)
 
 
-@hot
+@inlined
 def clear_around(values: np.ndarray, begin: int, end: int) -> None:
     """Put zeros before ``begin`` and from ``end`` on, as far as the support of a B-spline can reach."""
     zeros = splat(0.0, MEDIUM)

@@ -12,10 +12,11 @@ import numpy as np
 
 from ...engine.lane_functions import LANES
 from ...engine.lanes import MEDIUM, NARROW, counting, if_greater, lane_sum, load, multiply_add, splat
+from ...support.compilation import inlined
 from .factors import LOG_UNIT, search
 from .segments import Work, work_space
 from .terms import Terms
-from .views import ROWS, VALUE, VIEW, hot
+from .views import ROWS, VALUE, VIEW
 
 # The columns of `Scratch.window`.
 BEGIN = 0
@@ -74,7 +75,7 @@ def _choices(d: int, wants_hessian: bool) -> np.ndarray:
     return np.ascontiguousarray(np.vstack(sums).T)
 
 
-@hot
+@inlined
 def add_patch(
     terms: Terms, patch: int, one_by_one: bool, last_row: int, log_unit: float, scratch: Scratch
 ) -> float:
@@ -122,7 +123,7 @@ def add_patch(
     return log_unit
 
 
-@hot
+@inlined
 def _is_in_window(terms: Terms, sheet: int, window: np.ndarray) -> bool:
     """Tell whether all the factors that a sheet fixes have been diffused."""
     for a in range(len(terms.sheet_factors)):
@@ -145,7 +146,7 @@ class _Piece(NamedTuple):
     stride: int
 
 
-@hot
+@inlined
 def _piece_of(terms: Terms, tile: int, row_axis: int, scratch: Scratch) -> _Piece:
     rows = scratch.window[row_axis]
     columns = scratch.window[len(scratch.views) - 1]
@@ -162,7 +163,7 @@ def _piece_of(terms: Terms, tile: int, row_axis: int, scratch: Scratch) -> _Piec
     )
 
 
-@hot
+@inlined
 def _sum_sheet(
     terms: Terms, first_tile: int, tile_end: int, row_axis: int, other: int, scratch: Scratch
 ) -> None:
@@ -182,7 +183,7 @@ def _sum_sheet(
             column += len(MEDIUM)
 
 
-@hot
+@inlined
 def _add_columns(
     coefficients: np.ndarray,
     piece: _Piece,
@@ -212,7 +213,7 @@ def _add_columns(
     sheet[other, other] += lane_sum(with_others * others)
 
 
-@hot
+@inlined
 def _sum_sheet_in_logs(
     terms: Terms, first_tile: int, tile_end: int, row_axis: int, last_row: int, scratch: Scratch
 ) -> float:
@@ -237,7 +238,7 @@ def _sum_sheet_in_logs(
     return log_unit
 
 
-@hot
+@inlined
 def common_unit(sums: np.ndarray, log_unit: float, other_unit: float) -> tuple[float, float]:
     """Rewrite the sums for the larger of two units. Return its log, and the weight of a term in the other unit."""
     if other_unit <= log_unit:

@@ -38,8 +38,8 @@ class Tables(NamedTuple):
     degree
         It is n.
     derivatives
-        Entry [end, k, i] is the k-th derivative on a cell of the i-th B-spline that covers it, at the cell's left end if
-        ``end`` is 0 and at its right end if it is 1. A vector of zeros follows the last B-spline.
+        Entry [end, k, i] is the k-th derivative on a cell of the i-th B-spline that covers it, at the cell's left end
+        if ``end`` is 0 and at its right end if it is 1. A vector of zeros follows the last B-spline.
     jumps
         Those of the n-th derivative at the n + 2 knots.
     ratio

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ...support.compilation import subroutine
+from ...support.compilation import inlined
 from ..placement import Placement
 from .requests import Answer
 
@@ -40,6 +40,7 @@ VIEW = np.dtype(
         ("sharpness", float),  # 1 / tau
         ("spread", float),
         ("precision", float),  # 1 / spread
+        ("normaliser", float),  # 1 / sqrt(2 pi spread)
         ("gain", float),  # m b / sigma^2, which turns the mean of (y - c) / b into its share of the score
         ("stiffness", float),  # the score's derivative that is left once the rows' share is taken away
         ("log_length", float),  # of sigma / sqrt(b), by which the values are divided to give a density of x
@@ -53,11 +54,8 @@ VIEW = np.dtype(
     ]
 )
 
-hot = subroutine(_nrt=False, error_model="numpy", forceinline=True)
-"""Marks this package's subroutines. They allocate nothing, and a division by zero gives infinity."""
 
-
-@hot
+@inlined
 def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
     """Fill in the fields that depend on the time alone, for an axis whose own unit is so long."""
     own_m = m * unit
@@ -65,6 +63,7 @@ def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
     view.sharpness = own_m / sigma
     view.spread = min(view.tau, WIDEST_TAU) ** 2
     view.precision = 1 / view.spread
+    view.normaliser = math.sqrt(view.precision / (2 * math.pi))
     if view.tau <= WIDEST_TAU:
         view.gain = 1 / own_m
         view.stiffness = 0.0
@@ -75,7 +74,7 @@ def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
         view.log_length = np.log(sigma / WIDEST_TAU)
 
 
-@hot
+@inlined
 def set_point(
     view: Any, placement: Placement, axis: int, x: float, m: float, sigma: float, fall: float
 ) -> None:
@@ -107,14 +106,14 @@ def set_point(
         view.z_gap = 0.0
 
 
-@hot
+@inlined
 def log_factor(view: Any, sigma: float) -> float:
     """Return the log of what this axis's rows leave out of the density of x."""
     squared_gap = (view.gap / sigma) ** 2 if view.gap else 0.0
     return -squared_gap / 2 - view.log_length
 
 
-@hot
+@inlined
 def radius_of(view: Any, reach: float) -> float:
     """Find the distance from the centre at which the Gaussian g has fallen by ``exp(-reach / 2)``."""
     # This is the root D of D (D + 2 z_gap) = reach, in a form that does not cancel.
@@ -122,20 +121,20 @@ def radius_of(view: Any, reach: float) -> float:
     return view.tau * deviations
 
 
-@hot
+@inlined
 def answer_means(
     view: Any, unit: float, m: float, sigma: float, mean: float, answer: Answer, i: int, axis: int
 ) -> None:
     """Write one coordinate of the score and of x0. ``mean`` is the sum with this axis's slopes, over that of values."""
     if sigma:
-        answer.score[i, axis] = view.gain * mean - view.gap / sigma / sigma
+        answer.score[i, axis] = view.gain * mean - (view.gap / sigma / sigma if view.gap else 0.0)
         answer.x0[i, axis] = view.centre + unit * view.spread * mean
     else:
         answer.score[i, axis] = view.gain * mean
         answer.x0[i, axis] = view.centre + view.gap / m
 
 
-@hot
+@inlined
 def answer_slopes(
     view: Any, unit: float, v: float, product: float, diagonal: float, answer: Answer, i: int, axis: int
 ) -> None:
@@ -149,7 +148,7 @@ def answer_slopes(
     answer.laplacian[i] += view.gain**2 * diagonal + view.stiffness
 
 
-@hot
+@inlined
 def answer_nan(answer: Answer, i: int) -> None:
     """Answer a point or a time that is NaN."""
     answer.log_p[i] = np.nan
