@@ -28,7 +28,7 @@ _MOST_LOG_RANGE = 100  # keeps exp from overflowing in an interval that is far t
 
 # The rest are rough choices of where interpolating repays its overhead. They affect the speed, and not the accuracy.
 _BUSY = 2 * _NODE_COUNT  # points in an interval
-_FEWEST_POINTS = 200
+_FEWEST_POINTS = 4000
 _SMALLEST_SIGMA = 1e-7  # as a share of the largest |x|; narrower intervals are seldom busy
 _MOST_INTERVALS_A_POINT = 4  # on each side of the support's middle
 # All but 1e-15 of the mass lies within 8 sigma of the shrunken support. The intervals end there.

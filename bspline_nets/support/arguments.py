@@ -69,15 +69,20 @@ def real_array(name: str, values: Any) -> np.ndarray:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 
-def point_array(x: Any, d: int) -> np.ndarray:
-    """Return points (n, d) as the kernels take them: float64, C-contiguous, aligned and writeable.
+def kernel_array(values: Any, name: str = "an array") -> np.ndarray:
+    """Return an array as the kernels take it: float64, C-contiguous, aligned and writeable.
 
     For an array with other flags, numba would compile each kernel again.
     """
     # This test is cheaper than the conversion, which matters when a small network is called at one point.
-    ready = type(x) is np.ndarray and x.dtype is _FLOAT64 and x.flags.carray
-    if not ready:
-        x = np.require(real_array("x", x), requirements=["ALIGNED", "WRITEABLE"])
+    if type(values) is np.ndarray and values.dtype is _FLOAT64 and values.flags.carray:
+        return values
+    return np.require(real_array(name, values), requirements=["ALIGNED", "WRITEABLE"])
+
+
+def point_array(x: Any, d: int) -> np.ndarray:
+    """Return points (n, d) as the kernels take them."""
+    x = kernel_array(x, "x")
     if x.ndim != 2 or x.shape[1] != d:
         raise ValueError(f"x must have shape (n, {d}), one point a row, but it has shape {x.shape}")
     return x

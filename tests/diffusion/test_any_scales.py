@@ -43,10 +43,10 @@ def assert_scales_by(c, density, x, m, sigma):
     np.testing.assert_allclose(length * c * scaled_score, length * score, rtol=1e-9, atol=1e-9)
 
 
-# 3,000 points on a line are enough for the interpolation at one time.
+# 5,000 points on a line are enough for the interpolation at one time.
 @each_density
 @given(
-    m=powers_of_ten(-3, 0), sigma=powers_of_ten(-4, 3), c=powers_of_ten(-4, 0), n=st.sampled_from([20, 3000])
+    m=powers_of_ten(-3, 0), sigma=powers_of_ten(-4, 3), c=powers_of_ten(-4, 0), n=st.sampled_from([20, 5000])
 )
 def test_scaling_x_m_and_sigma_divides_the_score(name, m, sigma, c, n):
     density = DENSITIES[name]
@@ -64,7 +64,7 @@ def test_without_noise_the_density_only_shrinks(name, m):
 
 @each_density
 @pytest.mark.parametrize("sigma", [1e-9, 1, 1e9])
-@pytest.mark.parametrize("n", [20, 3000])
+@pytest.mark.parametrize("n", [20, 5000])
 def test_without_data_the_law_is_the_noise(name, sigma, n):
     density = DENSITIES[name]
     x = sigma * np.random.default_rng(0).normal(size=(n, density.d))

@@ -39,6 +39,8 @@ class Factors(NamedTuple):
         Each factor's shift.
     segment_end
         For each factor, the number of the first that does not follow it with consecutive shifts.
+    longest
+        The most factors that a ruler has.
     """
 
     tables: Tables
@@ -49,6 +51,7 @@ class Factors(NamedTuple):
     start: np.ndarray
     shift: np.ndarray
     segment_end: np.ndarray
+    longest: int
 
     @classmethod
     def pack(cls, rulers: Sequence[Ruler], tables: Tables, placement: Placement) -> Factors:
@@ -65,11 +68,12 @@ class Factors(NamedTuple):
             start=start,
             shift=shift,
             segment_end=np.repeat(breaks[1:], np.diff(breaks)),
+            longest=int(np.diff(start).max()),
         )
 
     def result_space(self, count: int) -> np.ndarray:
         """Allocate ``count`` results of `diffuse_factors`, each with room for the vector that runs past its end."""
-        return np.zeros((count, ROWS + 1, np.diff(self.start).max() + len(MEDIUM)))
+        return np.zeros((count, ROWS + 1, self.longest + len(MEDIUM)))
 
 
 @inlined

@@ -34,7 +34,7 @@ _FARTHEST_TOGETHER = 900.0  # past this reach, terms that matter come near under
 # These are margins, which trade the window's size against retries.
 _FIRST_REACH = 2 * _NEGLIGIBLE_LOG + 12  # enough if the sum is at least exp(-6) of its bound
 _ROUND_UP = 1 + 1e-12  # so that a huge reach, which absorbs any addend, still grows
-_GROWTH_IF_EMPTY = 8
+_GROWTH_IF_EMPTY = 4
 _MOST_REACH = 1e300  # ends the search before the reach overflows
 
 _COST_OF_A_POINT = 1000  # in multiply-adds, roughly, before any term is counted

@@ -56,12 +56,15 @@ class Ladder:
 
     def __call__(self, request: Request) -> Answer:
         """Answer a request."""
+        if not len(self.blurs):
+            return evaluate(self.terms, request)
         with np.errstate(divide="ignore", over="ignore"):
             taus = request.sigma / request.m
         rungs = np.searchsorted(_RATIO * self.blurs, taus, "right") - 1
-        if rungs.max(initial=-1) < 0:
-            return evaluate(self.terms, request)
+        return self._on_rungs(request, taus, rungs) if (rungs >= 0).any() else evaluate(self.terms, request)
 
+    def _on_rungs(self, request: Request, taus: np.ndarray, rungs: np.ndarray) -> Answer:
+        """Answer a request, given the noise and the rung of each of its times. The rung -1 stands for none."""
         n = len(request.x)
         answer = Answer.empty(request)
         blurs = self.blurs[rungs] * (rungs >= 0)

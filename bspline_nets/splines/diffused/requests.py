@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...support.arguments import kernel_array
 from ...support.threads import for_chunks, thread_count
 
 # Each thread gets about four chunks, to even out their loads. A chunk's multiply-adds are at least enough to repay its
@@ -38,7 +39,7 @@ class Request(NamedTuple):
     def of(cls, x: np.ndarray, scales: tuple[np.ndarray, ...], v: np.ndarray | None = None) -> Request:
         """Give every array the one type for which the kernels are compiled."""
         fields = x, *scales, x[:0] if v is None else v
-        return cls._make(np.require(field, float, ["C", "ALIGNED", "WRITEABLE"]) for field in fields)
+        return cls._make(map(kernel_array, fields))
 
     @classmethod
     def with_noise(cls, x: np.ndarray, sigma: float) -> Request:

@@ -22,6 +22,8 @@ from .views import ROWS, VALUE, VIEW
 BEGIN = 0
 END = 1
 
+_LOG_UNDERFLOW = -746.0  # the exponential of less is 0 in float64
+
 
 class Scratch(NamedTuple):
     """The arrays that one thread reuses for every point.
@@ -225,10 +227,12 @@ def _sum_sheet_in_logs(
     for tile in range(first_tile, tile_end):
         piece = _piece_of(terms, tile, row_axis, scratch)
         for row in range(piece.first_row, piece.row_end):
+            if of_rows[LOG_UNIT, row] - log_unit < _LOG_UNDERFLOW:
+                continue
             for column in range(piece.first_column, piece.column_end):
                 coefficient = terms.coefficients[piece.origin + row * piece.stride + column]
                 term_unit = of_rows[LOG_UNIT, row] + of_columns[LOG_UNIT, column]
-                if coefficient and term_unit > -np.inf:
+                if coefficient and term_unit - log_unit > _LOG_UNDERFLOW:
                     log_unit, weight = common_unit(scratch.sheet, log_unit, term_unit)
                     for i in range(last_row + 1):
                         for j in range(last_row + 1):
