@@ -11,7 +11,8 @@ from timing import best_seconds
 import bspline_nets as bn
 
 TIMES = 1e-12, 1e-8, 1e-6, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 50
-VALUES = 200_000  # coordinates in one call
+VALUES = 100_000  # coordinates in one call
+ROUNDS = 5  # over all the times; the best counts, since other work on a machine comes in spells of seconds
 REACH = 9  # deviations, for SciPy's window
 
 rng = np.random.default_rng(0)
@@ -32,7 +33,7 @@ def rate(density: bn.Density, t: float, time_for_each: bool) -> float:
     times = t * 2 ** rng.uniform(-0.5, 0.5, n) if time_for_each else t
     x = density.sample(n, times, rng=0)
     density.score(x, times)
-    return n / best_seconds(density.score, x, times)
+    return n / best_seconds(density.score, x, times, budget=0.05)
 
 
 def histogram_by_numpy(heights: np.ndarray, x: np.ndarray, t: float) -> np.ndarray:
@@ -78,8 +79,11 @@ def print_rates() -> None:
     }
     print("| Density | One time: least | most | A time for each point: least | most |\n|---|---|---|---|---|")
     for name, density in densities.items():
-        rates = [[rate(density, t, time_for_each) for t in TIMES] for time_for_each in (False, True)]
-        cells = [f"{extreme(row):.2g}" for row in rates for extreme in (min, max)]
+        rates = [
+            np.max([[rate(density, t, time_for_each) for t in TIMES] for _ in range(ROUNDS)], axis=0)
+            for time_for_each in (False, True)
+        ]
+        cells = [f"{float(f'{extreme(row):.2g}'):,.0f}" for row in rates for extreme in (min, max)]
         print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
