@@ -25,9 +25,8 @@ from .segments import FIRST_PLACE, Segment, Sight, Work, clear_around, gaussian
 from .tables import RATIO_SHIFT, RATIO_TERMS, Tables
 from .views import CURVATURE, ROWS, SLOPE, VALUE
 
-_LARGEST_Z = (
-    1e25  # keeps z^9 finite in the tails' recurrence; so far out, only the Gaussian's exponent matters
-)
+# Keeps z^9 finite in the tails' recurrence; so far out, only the Gaussian's exponent matters.
+_LARGEST_Z = 1e25
 _LEFT_END = 0
 _RIGHT_END = 1
 
@@ -149,9 +148,8 @@ def _slope(k: int, tail: Any, next_tail: Any, from_centre: Any, view: Any) -> An
 @inlined
 def _curvature(k: int, tail: Any, next_tail: Any, last_tail: Any, from_centre: Any, view: Any) -> Any:
     """Turn I_k, I_(k+1) and I_(k+2) into the curvature row, likewise."""
-    square = (
-        last_tail * ((k + 1.0) * (k + 2.0)) + (next_tail * (2.0 * k + 2.0) + tail * from_centre) * from_centre
-    )
+    square_of_v = last_tail * ((k + 1.0) * (k + 2.0))
+    square = square_of_v + (next_tail * (2.0 * k + 2.0) + tail * from_centre) * from_centre
     return square * (view.tau * view.precision) ** 2 - tail * view.precision
 
 

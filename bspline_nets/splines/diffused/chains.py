@@ -23,8 +23,7 @@ from .views import (
     answer_nan,
     answer_slopes,
     log_factor,
-    set_noise,
-    set_point,
+    look,
 )
 
 # The windows' squared radii in deviations, for each attempt. The first suits nearly all draws of the law, the second
@@ -33,9 +32,8 @@ _REACHES = 90.0, 1000.0, 1e300
 _MOST_LOSS = 1e-13  # of p
 _NEAR_ONE = 1e10  # sums within this factor of 1 are not worth rescaling
 _UNDERFLOW = 1e-290  # at most this is lost from such sums, and from their products
-_SAFE_PRODUCT = (
-    1e-50  # a product of rescalings is taken into the logarithm before it passes this or its inverse
-)
+# A product of rescalings is taken into the logarithm before it passes this or its inverse.
+_SAFE_PRODUCT = 1e-50
 _COST_OF_AN_AXIS = 2000  # in multiply-adds, roughly, before any link is counted
 
 
@@ -55,25 +53,10 @@ def evaluate(links: Links, request: Request) -> Answer:
 @kernel(nogil=True, error_model="numpy", _nrt=False)
 def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: int, scratch: Scratch) -> None:
     views = scratch.views
-    placement = links.factors.placement
     last_row = CURVATURE if len(request.v) else SLOPE
-    m = sigma = fall = 0.0
     for i in range(first, end):
-        if i == first or len(request.m) > 1:
-            time = i if len(request.m) > 1 else 0
-            m = request.m[time]
-            sigma = request.sigma[time]
-            fall = request.fall[time]
-            for a in range(len(views)):
-                set_noise(views[a], placement.unit[a], m, sigma)
-
-        log_outside = 0.0
-        is_nan = math.isnan(views[0].tau)
-        for a in range(len(views)):
-            set_point(views[a], placement, a, request.x[i, a], m, sigma, fall)
-            log_outside += log_factor(views[a], sigma)
-            is_nan |= math.isnan(request.x[i, a])
-        if is_nan:
+        is_new_time = i == first or len(request.m) > 1
+        if not look(views, links.factors.placement, request, i, is_new_time):
             answer_nan(answer, i)
             continue
 
@@ -86,9 +69,9 @@ def _evaluate(links: Links, request: Request, answer: Answer, first: int, end: i
             if one_by_one:
                 log_sum += _give_states_units(links, last_row, scratch)
             log_sum += _sweep_forwards(links, request, i, scratch)
-            cut_off = math.exp(-reach / 2) if sigma else 0.0
-            loss = _sweep_backwards(links, request, answer, i, m, sigma, cut_off, scratch)
-            answer.log_p[i] = log_sum + log_outside
+            cut_off = math.exp(-reach / 2) if views[0].sigma else 0.0
+            loss = _sweep_backwards(links, request, answer, i, cut_off, scratch)
+            answer.log_p[i] = log_sum + log_factor(views)
             if log_sum > -np.inf and loss <= _MOST_LOSS:
                 break
 
@@ -110,11 +93,9 @@ def _sweep_forwards(links: Links, request: Request, i: int, scratch: Scratch) ->
             step = scratch.views[a].gain * request.v[i, a]
             for link in links_of(links, a):
                 source = links.source[link]
-                slope = (
-                    before[SLOPE, source] * rows[VALUE, link]
-                    + before[VALUE, source] * rows[SLOPE, link] * step
-                )
-                before[SLOPE, links.target[link]] += slope
+                from_earlier_axes = before[SLOPE, source] * rows[VALUE, link]
+                from_this_axis = before[VALUE, source] * rows[SLOPE, link] * step
+                before[SLOPE, links.target[link]] += from_earlier_axes + from_this_axis
 
         size = _rescale(before, links.state_start[a + 1], links.state_start[a + 2])
         if min(size, product) > _SAFE_PRODUCT and max(size, product) < 1 / _SAFE_PRODUCT:
@@ -127,14 +108,7 @@ def _sweep_forwards(links: Links, request: Request, i: int, scratch: Scratch) ->
 
 @inlined
 def _sweep_backwards(
-    links: Links,
-    request: Request,
-    answer: Answer,
-    i: int,
-    m: float,
-    sigma: float,
-    cut_off: float,
-    scratch: Scratch,
+    links: Links, request: Request, answer: Answer, i: int, cut_off: float, scratch: Scratch
 ) -> float:
     """Fill in the sums onwards from each state, and answer each axis. Return a bound on the share of p that is lost.
 
@@ -148,16 +122,14 @@ def _sweep_backwards(
     _clear(after, len(after))
     after[VALUE, last_state] = 1.0
     has_mass = before[VALUE, last_state] > 0
-    along_all = (
-        before[SLOPE, last_state] / before[VALUE, last_state] if has_mass else 0.0
-    )  # the mean slope along v
+    # The mean slope along v.
+    along_all = before[SLOPE, last_state] / before[VALUE, last_state] if has_mass else 0.0
     if len(request.v):
         answer.laplacian[i] = 0.0
 
     loss = 0.0
     for a in range(len(scratch.views) - 1, -1, -1):
         view = scratch.views[a]
-        unit = links.factors.placement.unit[a]
         left_out = cut_off * links.peak[a]
         total = slope = paths = 0.0
         for link in links_of(links, a):
@@ -170,14 +142,14 @@ def _sweep_backwards(
         inverse = 1 / total if has_mass and total > 0 else 0.0
         loss += (left_out * paths + _UNDERFLOW * (1 + links.peak[a])) * inverse if inverse else np.inf
         mean = slope * inverse
-        answer_means(view, unit, m, sigma, mean, answer, i, a)
+        answer_means(view, mean, answer, i, a)
 
         if len(request.v):
             step = view.gain * request.v[i, a]
             curvature, with_others = _second_sums(links, a, step, scratch)
             own = curvature * inverse
             product = with_others * inverse + own * step - mean * along_all
-            answer_slopes(view, unit, request.v[i, a], product, own - mean**2, answer, i, a)
+            answer_slopes(view, request.v[i, a], product, own - mean**2, answer, i, a)
 
         _rescale(after, links.state_start[a], links.state_start[a + 1])
         for state in range(links.state_start[a], links.state_start[a + 1]):
@@ -201,9 +173,9 @@ def _second_sums(links: Links, axis: int, step: float, scratch: Scratch) -> tupl
         curvature += before[VALUE, source] * rows[CURVATURE, link] * after[VALUE, target]
         around = before[SLOPE, source] * after[VALUE, target] + before[VALUE, source] * after[SLOPE, target]
         with_others += around * rows[SLOPE, link]
-        after[SLOPE, source] += (
-            rows[VALUE, link] * after[SLOPE, target] + rows[SLOPE, link] * step * after[VALUE, target]
-        )
+        from_later_axes = rows[VALUE, link] * after[SLOPE, target]
+        from_this_axis = rows[SLOPE, link] * step * after[VALUE, target]
+        after[SLOPE, source] += from_later_axes + from_this_axis
     return curvature, with_others
 
 

@@ -20,9 +20,8 @@ from .requests import Request
 from .tables import tables_of
 from .terms import Block, Terms
 
-_LONGEST_HOLE = (
-    256  # missing terms within a stretch; a choice, which trades the stretches' length for their number
-)
+# Missing terms within a stretch; a choice, which trades the stretches' length for their number.
+_LONGEST_HOLE = 256
 _ONLY_NOISE = 1e30  # from this tau on, the spline moves no digit of a tail that float64 holds
 
 

@@ -4,8 +4,6 @@ The window's *reach* is its squared radius, in deviations. It grows until the te
 inside. So the result keeps its relative accuracy in the tails and in gaps of the support.
 """
 
-import math
-
 import numpy as np
 
 from ...support.compilation import inlined, kernel, pasted
@@ -21,9 +19,8 @@ from .views import (
     answer_nan,
     answer_slopes,
     log_factor,
+    look,
     radius_of,
-    set_noise,
-    set_point,
 )
 
 EVERY_PATCH = np.empty(0, np.int64)
@@ -86,27 +83,16 @@ def _evaluate(
     scratch: Scratch,
     settled: np.ndarray,
 ) -> None:
-    views = scratch.views
-    placement = terms.factors.placement
     last_row = CURVATURE if len(request.v) else SLOPE
-    m = sigma = fall = log_bound = 0.0
+    log_bound = 0.0
     for k, i in enumerate(points):
-        if k == 0 or len(request.m) > 1:
-            time = i if len(request.m) > 1 else 0
-            m = request.m[time]
-            sigma = request.sigma[time]
-            fall = request.fall[time]
-            for a in range(len(views)):
-                set_noise(views[a], placement.unit[a], m, sigma)
-            log_bound = _log_bound(terms, views)
-
-        settled[k] = True
-        is_nan = math.isnan(views[0].tau)
-        for a in range(len(views)):
-            set_point(views[a], placement, a, request.x[i, a], m, sigma, fall)
-            is_nan |= math.isnan(request.x[i, a])
-        if is_nan:
+        is_new_time = k == 0 or len(request.m) > 1
+        is_valid = look(scratch.views, terms.factors.placement, request, i, is_new_time)
+        if is_new_time:
+            log_bound = _log_bound(terms, scratch.views)
+        if not is_valid:
             answer_nan(answer, i)
+            settled[k] = True
             continue
 
         first_patch = patches[k] if len(patches) else 0
@@ -114,7 +100,7 @@ def _evaluate(
         log_sum, settled[k] = _sum_enough(
             terms, first_patch, patch_end, log_bound, most_reach, last_row, scratch
         )
-        _answer(terms, request, answer, i, m, sigma, log_sum, scratch)
+        _answer(request, answer, i, log_sum, scratch)
 
 
 @inlined
@@ -198,32 +184,20 @@ def _sum_window(
 
 
 @inlined
-def _answer(
-    terms: Terms,
-    request: Request,
-    answer: Answer,
-    i: int,
-    m: float,
-    sigma: float,
-    log_sum: float,
-    scratch: Scratch,
-) -> None:
+def _answer(request: Request, answer: Answer, i: int, log_sum: float, scratch: Scratch) -> None:
     """Turn the sums into the answer for point i. Where p is 0, so is all that its terms add to the derivatives."""
     views = scratch.views
     sums = scratch.sums
-    units = terms.factors.placement.unit
     d = len(views)
 
-    log_p = log_sum
-    for a in range(d):
-        log_p += log_factor(views[a], sigma)
+    log_p = log_sum + log_factor(views)
     answer.log_p[i] = log_p
-    is_empty = log_sum == -np.inf or (log_p == -np.inf and not sigma)
+    is_empty = log_sum == -np.inf or (log_p == -np.inf and not views[0].sigma)
     for k in range(1, len(sums)):
         sums[k] = 0.0 if is_empty else sums[k] / sums[0]
 
     for a in range(d):
-        answer_means(views[a], units[a], m, sigma, sums[1 + a], answer, i, a)
+        answer_means(views[a], sums[1 + a], answer, i, a)
     if len(request.v):
         answer.laplacian[i] = 0.0
         for a in range(d):
@@ -233,4 +207,4 @@ def _answer(
                 product += entry * views[b].gain * request.v[i, b]
                 if a == b:
                     diagonal = entry
-            answer_slopes(views[a], units[a], request.v[i, a], product, diagonal, answer, i, a)
+            answer_slopes(views[a], request.v[i, a], product, diagonal, answer, i, a)

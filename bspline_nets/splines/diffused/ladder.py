@@ -68,9 +68,8 @@ class Ladder:
         n = len(request.x)
         answer = Answer.empty(request)
         blurs = self.blurs[rungs] * (rungs >= 0)
-        rest = request._replace(
-            sigma=request.sigma * np.sqrt(1 - (blurs / np.maximum(taus, self.blurs[0])) ** 2)
-        )
+        blur_in_noise = blurs / np.maximum(taus, self.blurs[0])  # the maximum only keeps 0 / 0 away
+        rest = request._replace(sigma=request.sigma * np.sqrt(1 - blur_in_noise**2))
         rungs = np.broadcast_to(rungs, n)
         on_rungs = np.flatnonzero(rungs >= 0)
         settled = evaluate_some(self._rungs, rest, answer, on_rungs, rungs[on_rungs], _MOST_REACH)

@@ -21,7 +21,7 @@ import numpy as np
 
 from ...support.compilation import inlined
 from ..placement import Placement
-from .requests import Answer
+from .requests import Answer, Request
 
 VALUE = 0
 SLOPE = 1
@@ -36,6 +36,9 @@ _FARTHEST = 1e20
 VIEW = np.dtype(
     [
         # These depend on the time alone.
+        ("m", float),
+        ("sigma", float),
+        ("unit", float),  # the spline's own, in the user's
         ("tau", float),
         ("sharpness", float),  # 1 / tau
         ("spread", float),
@@ -56,8 +59,25 @@ VIEW = np.dtype(
 
 
 @inlined
-def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
-    """Fill in the fields that depend on the time alone, for an axis whose own unit is so long."""
+def look(views: np.ndarray, placement: Placement, request: Request, i: int, is_new_time: bool) -> bool:
+    """Fill in how point i of a request sees each axis. Tell whether the point and its time are free of NaN."""
+    time = i if len(request.m) > 1 else 0
+    is_nan = False
+    for axis in range(len(views)):
+        view = views[axis]
+        if is_new_time:
+            _set_noise(view, placement.unit[axis], request.m[time], request.sigma[time])
+        _set_point(view, placement, axis, request.x[i, axis], request.fall[time])
+        is_nan |= math.isnan(request.x[i, axis])
+    return not (is_nan or math.isnan(views[0].tau))
+
+
+@inlined
+def _set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
+    """Fill in the fields that depend on the time alone."""
+    view.m = m
+    view.sigma = sigma
+    view.unit = unit
     own_m = m * unit
     view.tau = sigma / own_m
     view.sharpness = own_m / sigma
@@ -75,10 +95,9 @@ def set_noise(view: Any, unit: float, m: float, sigma: float) -> None:
 
 
 @inlined
-def set_point(
-    view: Any, placement: Placement, axis: int, x: float, m: float, sigma: float, fall: float
-) -> None:
+def _set_point(view: Any, placement: Placement, axis: int, x: float, fall: float) -> None:
     """Fill in the fields that depend on the point's coordinate x."""
+    m = view.m
     # With m near 1, x - m y would lose the digits that a small sigma magnifies. So it is (x - y) + fall y then.
     is_near_one = abs(fall) < 0.5
     lo = placement.lo[axis]
@@ -93,24 +112,27 @@ def set_point(
         view.own_centre = placement.own_lo[axis] if is_below else placement.own_hi[axis]
         view.own_centre_rest = 0.0
         view.gap = past_lo if is_below else past_hi
-        view.z_gap = min(abs(view.gap) / sigma, _FARTHEST)
+        view.z_gap = min(abs(view.gap) / view.sigma, _FARTHEST)
     else:
         unshrunk = x / m if m else lo  # without any data left, every point of the box is as near
         main_part = x if is_near_one else unshrunk
         rest = unshrunk * fall if is_near_one else 0.0
         view.side = 0.0
         view.centre = unshrunk
-        view.own_centre = (main_part - placement.origin[axis]) / placement.unit[axis]
-        view.own_centre_rest = rest / placement.unit[axis]
+        view.own_centre = (main_part - placement.origin[axis]) / view.unit
+        view.own_centre_rest = rest / view.unit
         view.gap = 0.0
         view.z_gap = 0.0
 
 
 @inlined
-def log_factor(view: Any, sigma: float) -> float:
-    """Return the log of what this axis's rows leave out of the density of x."""
-    squared_gap = (view.gap / sigma) ** 2 if view.gap else 0.0
-    return -squared_gap / 2 - view.log_length
+def log_factor(views: np.ndarray) -> float:
+    """Return the log of what the rows of all axes leave out of the density of x."""
+    total = 0.0
+    for view in views:
+        squared_gap = (view.gap / view.sigma) ** 2 if view.gap else 0.0
+        total -= squared_gap / 2 + view.log_length
+    return total
 
 
 @inlined
@@ -122,21 +144,19 @@ def radius_of(view: Any, reach: float) -> float:
 
 
 @inlined
-def answer_means(
-    view: Any, unit: float, m: float, sigma: float, mean: float, answer: Answer, i: int, axis: int
-) -> None:
+def answer_means(view: Any, mean: float, answer: Answer, i: int, axis: int) -> None:
     """Write one coordinate of the score and of x0. ``mean`` is the sum with this axis's slopes, over that of values."""
-    if sigma:
-        answer.score[i, axis] = view.gain * mean - (view.gap / sigma / sigma if view.gap else 0.0)
-        answer.x0[i, axis] = view.centre + unit * view.spread * mean
-    else:
-        answer.score[i, axis] = view.gain * mean
-        answer.x0[i, axis] = view.centre + view.gap / m
+    answer.score[i, axis] = view.gain * mean
+    answer.x0[i, axis] = view.centre + view.unit * view.spread * mean
+    if view.gap and view.sigma:
+        answer.score[i, axis] -= view.gap / view.sigma / view.sigma
+    elif view.gap:  # without noise, x0 is x / m even outside the box
+        answer.x0[i, axis] += view.gap / view.m
 
 
 @inlined
 def answer_slopes(
-    view: Any, unit: float, v: float, product: float, diagonal: float, answer: Answer, i: int, axis: int
+    view: Any, v: float, product: float, diagonal: float, answer: Answer, i: int, axis: int
 ) -> None:
     """Write one coordinate of the derivatives along v, and add this axis's share of the Laplacian.
 
@@ -144,7 +164,7 @@ def answer_slopes(
     x has the covariance ``b C b + b``. ``product`` is this axis's entry of C (gain v), and ``diagonal`` is that of C.
     """
     answer.score_slope[i, axis] = view.gain * product + view.stiffness * v
-    answer.x0_slope[i, axis] = unit * (view.spread * product + view.gain * v)
+    answer.x0_slope[i, axis] = view.unit * (view.spread * product + view.gain * v)
     answer.laplacian[i] += view.gain**2 * diagonal + view.stiffness
 
 
