@@ -6,7 +6,8 @@ from gmpy2 import mpq
 import bspline_nets as bn
 from bspline_nets.network.graph import Parallel, Serial, leaf
 from bspline_nets.network.layer import Layer
-from bspline_nets.sampling import methods, sampler, sampler_law
+from bspline_nets.sampling import methods, sampler_law
+from bspline_nets.sampling.steps import Plan
 from bspline_nets.scores.true_scores import Quadrature
 
 
@@ -79,7 +80,7 @@ def in_the_plan(change, method="paper"):
 
 
 def in_the_draws(change):
-    return changed_arguments(sampler, "_follow", lambda plan, *rest: (_changed_plan(plan, change), *rest))
+    return changed_arguments(Plan, "follow", lambda plan, *rest: (_changed_plan(plan, change), *rest))
 
 
 def in_the_law(change):

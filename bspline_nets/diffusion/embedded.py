@@ -13,6 +13,15 @@ from .scales import Scales
 _ORTHONORMAL_WITHIN = 1e-12  # a margin over the rounding of a QR decomposition
 
 
+def require_density(base: object) -> None:
+    """Refuse a base that is no `Density`."""
+    if not isinstance(base, Density):
+        raise ValueError(
+            f"base must be a Density, but it is a {type(base).__name__}; of a fitted model, give model.density, "
+            "which is its law on the cube"
+        )
+
+
 class EmbeddedDensity(Density):
     """The law of A z, for z from ``base``, without any noise across A's columns. A square A leaves no room for any.
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..support.arguments import real_array
 from .density import Density, checked_tail_masses
-from .embedded import EmbeddedDensity
+from .embedded import EmbeddedDensity, require_density
 from .scales import Scales
 
 _ROUNDED_WITHIN = 1e-5  # a margin over what float32 leaves of Q.T @ Q - I
@@ -42,8 +42,7 @@ class RotatedDensity(EmbeddedDensity):
     """
 
     def __init__(self, base: Density, Q: ArrayLike) -> None:
-        if not isinstance(base, Density):
-            raise ValueError(f"base must be a Density, but it is a {type(base).__name__}")
+        require_density(base)
         matrix = real_array("Q", Q)
         if matrix.shape != (base.d, base.d):
             raise ValueError(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..support.arguments import real_array
 from .density import Density
-from .embedded import EmbeddedDensity
+from .embedded import EmbeddedDensity, require_density
 from .predictions import Denoised
 from .scales import Scales
 
@@ -43,6 +43,7 @@ class SubspaceDensity(EmbeddedDensity):
     """
 
     def __init__(self, base: Density, A: ArrayLike) -> None:
+        require_density(base)
         A = real_array("A", A)
         if A.ndim != 2 or A.shape[1] != base.d or len(A) <= base.d:
             raise ValueError(

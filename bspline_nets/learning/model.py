@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rich.table import Table
 
 from ..diffusion.cut_mixture import Components, CutMixture
@@ -100,7 +101,9 @@ class Model(ModelLaw, Tabulated):
         ends = self.frame.centre[:, None] + np.outer(self.frame.half_width, [-1, 1])
         return np.where(np.isfinite(self.limits), self.limits, ends[: len(self.limits)])
 
-    def sample(self, n: int, rng: Any = None, steps: int | None = None, **options: Any) -> np.ndarray:
+    def sample(
+        self, n: int, rng: Any = None, steps: int | None = None, *, t: ArrayLike | None = None, **options: Any
+    ) -> np.ndarray:
         """Draw points. They are exact, unless bands, ``steps`` or an option call for the reverse process.
 
         Parameters
@@ -111,13 +114,15 @@ class Model(ModelLaw, Tabulated):
             A NumPy generator or a seed.
         steps
             The number of steps of the reverse process.
+        t
+            If given, the draws are exact ones of x_t, at one time or at (n,) of them.
         **options
-            Further arguments of `bspline_nets.sample`, which runs that process.
+            Further arguments of `bspline_nets.sample`, which runs that process. With t, only ``schedule`` applies.
 
         Returns
         -------
         numpy.ndarray
-            Points in the data's units, of shape (n, d). They lie within a stated support.
+            Points in the data's units, of shape (n, d). Without t, they lie within a stated support.
 
         Raises
         ------
@@ -133,6 +138,12 @@ class Model(ModelLaw, Tabulated):
         >>> model.sample(5, rng=0).shape
         (5, 1)
         """
+        if t is not None:
+            if steps is not None or set(options) - {"schedule"}:
+                raise ValueError(
+                    "draws at a time t are exact and take no steps; give only a schedule and rng with it"
+                )
+            return self.frame.from_cube(self.cube_law.sample(n, t, rng=rng, **options))
         is_exact = steps is None and not options and len(self.starts) == 1
         if is_exact:
             draws = self.frame.from_cube(self.density.sample(n, rng=rng))

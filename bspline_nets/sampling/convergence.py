@@ -182,8 +182,21 @@ def _subject(
     if callable(spacing):
         _require_unset("the function given as spacing sets the times", t_min=t_min, t_max=t_max)
     else:
-        check_spacing(spacing)
+        _check_named_spacing(spacing, t_min)
     return loop_subject(sampler, score, checked_quantity(quantity or "score"), spacing, options)
+
+
+def _check_named_spacing(spacing: str | None, t_min: float | None) -> None:
+    """Refuse what only a function as ``spacing`` can do, and point to that."""
+    remedy = (
+        "for times of your own, give a function such as spacing=lambda steps: np.linspace(1, 0, steps + 1)"
+    )
+    if t_min == 0:
+        raise ValueError(f"a named spacing ends at a t_min above 0; {remedy}")
+    try:
+        check_spacing(spacing)
+    except ValueError as error:
+        raise ValueError(f"{error}; {remedy}") from None
 
 
 def _require_unset(reason: str, **arguments: Any) -> None:

@@ -101,6 +101,11 @@ def log_likelihood(
     array([0.25, 0.75, 0.  ])
     """
     given = Score.of(score, schedule, t_min, t_max, any_units=True)
+    if given.t_min is None and given.exact and given.exact.density.support_dimension < given.exact.density.d:
+        raise ValueError(
+            "this law lies on a subspace, so it has no density; use its base, or give a t_min and tolerance=math.inf "
+            "for the blurred density"
+        )
     points = given.cube_points(x)
     if not np.isfinite(points).all():
         raise ValueError("a point is not finite; give only finite ones")
@@ -217,9 +222,8 @@ def _last_log_tau(score: Score, x: np.ndarray, tolerance: float) -> float:
     scatter = ((x - pilot.mean) ** 2).sum(axis=1).max() + pilot.variance
     enough = max(math.log(scatter / _AIM) / 2 + _PAST_THE_AIM, pilot.most_log_tau + _PAST_THE_PILOT)
     _, most = score.log_tau_range()
-    is_unlimited = (
-        score.exact is not None and score.t_max is None
-    )  # Such a score holds past the schedule's end.
+    # Such a score holds past the schedule's end.
+    is_unlimited = score.exact is not None and score.t_max is None
     last = enough if is_unlimited else min(most, enough)
 
     error = scatter * math.exp(-2 * last) / 2

@@ -65,7 +65,7 @@ def real_array(name: str, values: Any) -> np.ndarray:
         if array.dtype.kind not in _REAL_KINDS:
             raise TypeError(f"it has dtype {array.dtype}")
         return np.asarray(array, float, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:  # the last is PyTorch's, for a tensor in a graph
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
 
 

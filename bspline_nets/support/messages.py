@@ -20,6 +20,10 @@ def brief(value: Any) -> str:
     shape = getattr(value, "shape", None)
     if isinstance(shape, tuple) and shape:
         return f"an array of shape {tuple(shape)}"
+    if isinstance(value, list | tuple) and any(
+        getattr(entry, "ndim", 0) for entry in value[: _SHORT.maxlist]
+    ):
+        return f"a {type(value).__name__} of {len(value)} that holds arrays"
     return _SHORT.repr(value)
 
 

@@ -259,7 +259,10 @@ OTHER_FAULTS = {
     "reference's score halved": ("C.3", in_the_reference(halved)),
     "p doubled": ("C.3", in_the_density(p_doubled)),
     "drawn loss halved": ("C.5", changed_result(score_matching, "_by_drawing", times(0.5, "value"))),
-    "wrong score ignored": ("D.1", changed_arguments(pushing, "_stepped", lambda *a: (*a[:3], a[2], a[4]))),
+    "wrong score ignored": (
+        "D.1",
+        changed_arguments(pushing, "_chain_means", lambda exact, _, *rest: (exact, exact, *rest)),
+    ),
     "clock halved": ("F.13", changed_result(bn.Schedule, "integral", lambda integral: integral / 2)),
     "likelihood from a halved score": ("slides", in_the_density(halved)),
 }

@@ -13,9 +13,8 @@ from ...support.printing import number
 
 # These are choices. Each leaves the order right to about 0.1.
 _FLOOR_MARGIN = 4  # an error counts only this far above its floor
-_STALL_MARGIN = (
-    10  # the same for a floor that is known only from the errors, and that may add to them in full
-)
+# The same for a floor that is known only from the errors, and that may add to them in full.
+_STALL_MARGIN = 10
 _STALLED = 0.25  # errors that fall with a lower order have stopped falling
 _FEWEST_POINTS = 3
 _LEAST_SPAN = 4  # the ratio of the most steps in a fit to the fewest
@@ -46,6 +45,8 @@ def fit_order(steps: np.ndarray, errors: np.ndarray, floors: np.ndarray) -> Fit:
     elif (last := _last_window(steps, usable, points=2, span=2)) and _order(steps, errors, last) < _STALLED:
         usable &= errors > _STALL_MARGIN * errors[last].min()
         obstacle = f"the error stops falling near {number(errors[last].min())}"
+        if not usable.any() and (np.diff(errors) > 0).all():
+            obstacle = "the error grows with the steps, as it can if the model returns another quantity than is meant"
 
     unused = np.zeros(len(steps), bool)
     window = _last_window(steps, usable, _FEWEST_POINTS, _LEAST_SPAN)

@@ -16,7 +16,7 @@ from ...scores.process import normal_deviation
 from ...support.arguments import real_array, time_array
 from ...support.messages import brief
 from ..methods import METHODS
-from ..pilot import run_pilot
+from ..pilot import Pilot, run_pilot
 from ..reach import from_first_noise, piloted
 from ..spacings import step_times
 from .runs import SCORE, Oracle, Run, Subject, is_tensor
@@ -24,6 +24,7 @@ from .runs import SCORE, Oracle, Run, Subject, is_tensor
 Spacing = str | Callable[[int], ArrayLike] | None
 
 _CONTRACT = "sampler(model, x, times)"
+_MOST_EARLIER = 37  # in log tau, which is float64's precision
 _TRIAL_POINTS = 3  # on which a loop is tried, to see whether it wants arrays or tensors
 
 
@@ -76,7 +77,7 @@ def _spaced_times(score: Score, spacing: str) -> Callable[[int], np.ndarray]:
     score = from_first_noise(score)
     pilot = run_pilot(score, score.dimension(None))
     _, most = score.log_tau_range()
-    t_min = score.t_min or score.time_of(pilot.least_log_tau)
+    t_min = score.t_min or score.time_of(_unmoved_log_tau(score, pilot))
     # Where m is 0, log tau is infinite and cannot be spaced. The first step then reaches from there to the second time.
     is_spaced_to_t_max = score.t_max and (most < np.inf or spacing in ("uniform", "geometric"))
     t_max = score.t_max if is_spaced_to_t_max else score.time_of(pilot.most_log_tau)
@@ -90,12 +91,29 @@ def _spaced_times(score: Score, spacing: str) -> Callable[[int], np.ndarray]:
     return times_for
 
 
+def _unmoved_log_tau(score: Score, pilot: Pilot) -> float:
+    """Find a noise that resolves the data, and at which m has moved it no further than that noise would.
+
+    A user's loop ends at x_t, and does not divide by m as our methods do. Far from 0 even an m near 1 then matters.
+    """
+    log_taus = pilot.least_log_tau - np.arange(_MOST_EARLIER)
+    shifts = np.abs(score.schedule.scales_at(log_taus).fall) * np.abs(pilot.mean).max()
+    return float(log_taus[np.argmax(shifts <= np.exp(pilot.least_log_tau))])
+
+
 def _checked_times(given: ArrayLike, steps: int) -> np.ndarray:
     times = _as_array("the times", given)
-    if times.ndim != 1 or len(times) < 2 or not (np.diff(times) < 0).all():
+    if times.ndim != 1 or len(times) < 2:
         raise ValueError(
             f"the times for {steps} steps must be a row of two or more that fall from the noise to the data, but they "
             f"are {brief(times)}; let spacing(steps) return such a row"
+        )
+    falls = np.diff(times) < 0
+    if not falls.all():
+        at = falls.argmin()
+        raise ValueError(
+            f"the times for {steps} steps must fall from the noise to the data, but {times[at]:g} is followed by "
+            f"{times[at + 1]:g}; the data is at t = 0, so start from the latest time"
         )
     return times
 
