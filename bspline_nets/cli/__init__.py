@@ -18,9 +18,8 @@ from .lemma_options import claims_named_in, lemma_options, takes_lemma_parameter
 from .terminal import BAD_INPUT, refusing_bad_input
 
 _CALLBACK_SECONDS = 0.05  # by then the callback has returned
-_GC_THRESHOLD = (
-    200_000  # allocations between two runs of the garbage collector, where Python's default is 700
-)
+# Allocations between two runs of the garbage collector, where Python's default is 700.
+_GC_THRESHOLD = 200_000
 _SIGNAL_STATUS = 128  # plus the signal's number, as shells report it
 
 _COMMANDS: dict[str, Callable[..., None]] = {

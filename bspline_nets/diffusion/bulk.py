@@ -24,9 +24,8 @@ class Bulk(NamedTuple):
     def of(cls, draws: Draws) -> Bulk:
         """Measure a law. One that is a single point counts as having the spread 1."""
         points = draws(FEW_DRAWS)
-        offsets = (
-            points - points[0]
-        )  # exactly 0 for a single point, as the offsets from a rounded mean are not
+        # Exactly 0 for a single point, as the offsets from a rounded mean are not.
+        offsets = points - points[0]
         return cls(points.mean(axis=0), float(offsets.std(axis=0).max()) or 1.0)
 
     def width(self, scales: Scales) -> np.ndarray:

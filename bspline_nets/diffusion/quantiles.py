@@ -24,9 +24,8 @@ _NEAR_MISS = 1e-3
 _SAME_DENSITY = 1e-3  # a step over which log p changes by less has stayed where the law is nearly uniform
 _NEWTON_ROUNDS = 40  # after these only halving is left, of which 64 rounds reach any float64
 _MOST_ROUNDS = 160
-_PLAIN_HALVINGS = (
-    12  # in these first rounds an interval is halved by its length, and later by its count of floats
-)
+# In these first rounds an interval is halved by its length, and later by its count of floats.
+_PLAIN_HALVINGS = 12
 _FARTHEST = 1e150  # squares still fit in float64; a quantile past this counts as infinite
 # Many quantiles at one time start from a curve through this many of them.
 _GUIDES = 1024

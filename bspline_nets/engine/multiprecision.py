@@ -24,9 +24,8 @@ from .weights import Weights
 _WIRE_BUDGET = 2**21  # This bounds the wires times the points of one batch.
 _LARGEST_BATCH = 256
 _CALLS_AT_ONCE = 2**14  # So many calls may pass between two chances to stop.
-_WIRES_PER_POOL_ROW = (
-    4  # Cleaning the pool visits every wire, so a pool is kept large enough to make that rare.
-)
+# Cleaning the pool visits every wire, so a pool is kept large enough to make that rare.
+_WIRES_PER_POOL_ROW = 4
 
 # A number under 2**e has at most e // DIGIT_BITS + 2 balanced digits before the point. One more is to spare.
 _EXTRA_DIGITS = 3

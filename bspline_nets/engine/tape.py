@@ -20,9 +20,8 @@ LONGEST_SUM = 8
 # These are tuning values, which change the speed and no result. Wider windows hide more of the wait for each
 # neuron, but need more slots. The first window holds any whole leaf.
 _WINDOWS = (2**31, 1024, 256, 64)
-_CACHED_SLOTS = (
-    72  # With `lanes.WIDE` vectors these take 18 or 36 KiB, about the size of a first-level cache.
-)
+# With `lanes.WIDE` vectors these take 18 or 36 KiB, about the size of a first-level cache.
+_CACHED_SLOTS = 72
 _SLOT_GROWTH = 9 / 8  # A leaf that needs more than those even depth first may take this many times as many.
 _MOST_INTERLEAVED = 2**22  # Each window costs a sort and a pass, which is not spent on this many neurons.
 

@@ -27,9 +27,8 @@ _SHRINK = 0.7  # A piece that fails is tried again at this fraction of its width
 _GROW = 1.25  # The next piece is first tried at this multiple of the last one's width.
 _MAX_PIECES = 50_000
 _STRETCH = 100  # The pace is measured over so many pieces.
-_HOPELESS_PIECES = (
-    1000 * _MAX_PIECES
-)  # A forecast is rough, so only one far past the limit ends the work early.
+# A forecast is rough, so only one far past the limit ends the work early.
+_HOPELESS_PIECES = 1000 * _MAX_PIECES
 _LEAST_GAIN = 1e-300  # This keeps a forecast from dividing by zero.
 _BATCH = 8192  # So many times are evaluated together, so that Horner's rule stays in cache.
 

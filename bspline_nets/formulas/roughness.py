@@ -22,9 +22,8 @@ from .evaluation import Arithmetic, evaluate
 # These say what six nodes across a cell still follow. They are judgements, not bounds: smaller values would have more
 # cells halved, and larger ones would let narrower features hide.
 _WIDEST = 6.0  # This is the widest range of an exponent or an angle.
-_RATIO = (
-    1.0  # This is the largest ratio of an argument's width to its distance from a pole or a branch point.
-)
+# This is the largest ratio of an argument's width to its distance from a pole or a branch point.
+_RATIO = 1.0
 _STEP_WIDTH = 2  # A smooth step, such as tanh, rises over about [-1, 1].
 _PLAIN_POWER = 6  # Up to this exponent, a power is a polynomial that the nodes see.
 

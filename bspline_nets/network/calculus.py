@@ -15,9 +15,8 @@ from .graph import Node
 from .matrices import flatten
 
 MOST_IDENTITY_INPUTS = 10**6  # An identity's rows are written one by one in Python, so this bounds its time.
-_BYTES_PER_WIRE = (
-    200  # This is an allowance for each input that a part reads, and each output that a sum reads.
-)
+# This is an allowance for each input that a part reads, and each output that a sum reads.
+_BYTES_PER_WIRE = 200
 
 
 def compose(*nets: Network, fuse: bool = False) -> Network:

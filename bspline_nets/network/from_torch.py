@@ -20,9 +20,8 @@ _PROBE_SIZES = (
     1e-2,
     1e2,
 )  # The probes' deviations span this range, since the scale of the module's inputs is unknown.
-_ROUNDINGS = (
-    16  # This is a margin: the forward pass may be off by this many times its typical rounding error.
-)
+# This is a margin: the forward pass may be off by this many times its typical rounding error.
+_ROUNDINGS = 16
 
 
 def layers_of(module: nn.Module) -> list[AffineMap]:

@@ -24,9 +24,8 @@ Wiring = tuple[tuple[int, ...], ...]  # For each part of a `Parallel`, this list
 
 _ONE = mpq(1)
 _IDENTITY_RUNS = 3  # An identity splits, carries and joins.
-_QUARTERINGS_PAST_FLOAT64 = (
-    1100  # Float64 spans 2^-1022 to 2^1024, so nothing stays in range when divided by 4^1100.
-)
+# Float64 spans 2^-1022 to 2^1024, so nothing stays in range when divided by 4^1100.
+_QUARTERINGS_PAST_FLOAT64 = 1100
 
 # A large graph repeats a few short wirings very often, so one copy of each is kept. Both numbers are choices.
 _MOST_PARTS_OF_KEPT_WIRING = 8

@@ -24,9 +24,8 @@ SMALLEST_FLOAT = mpq(sys.float_info.min)
 LARGEST_FLOAT = mpq(sys.float_info.max)
 _LOG2_PAST_FLOAT64 = sys.float_info.max_exp + 1  # A weight whose |log2| is past this is surely out of range.
 
-_MOST_EAGER_BITS = (
-    10**8
-)  # A layer whose deferred weights fit in this many bits, or 12.5 MB, computes them at once.
+# A layer whose deferred weights fit in this many bits, or 12.5 MB, computes them at once.
+_MOST_EAGER_BITS = 10**8
 _LOG2_MARGIN = 1e-3  # This is a margin for the rounding of a deferred weight's log2.
 
 

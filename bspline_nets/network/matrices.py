@@ -24,9 +24,8 @@ from .size import width_at
 BYTES_PER_WEIGHT = 12  # A weight is a float64, and its column is an int32.
 _BYTES_PER_EXACT_WEIGHT = 100  # This is an allowance for a rational, which is a Python object.
 _BYTES_PER_LAYER = 200  # This is an allowance for a layer's own objects.
-_BYTES_PER_EXACT_NEURON = (
-    2000  # This is an allowance for the few weights that a literal neuron has, in SymPy.
-)
+# This is an allowance for the few weights that a literal neuron has, in SymPy.
+_BYTES_PER_EXACT_NEURON = 2000
 _BITS_PER_BYTE = 8
 
 _SMALLER_BLOCK = "take one of its blocks instead"

@@ -18,9 +18,8 @@ from .ragged import row_starts, rows_and_offsets
 BYTES_PER_WEIGHT = 100  # This is the budget that docs/export.md promises for each non-zero.
 _BYTES_PER_ENTRY = 8  # A dense matrix is reckoned in float64.
 _BYTES_PER_LAYER = 150  # This is an allowance for a dense layer's names and shapes.
-_BYTES_PER_SPARSE_LAYER = (
-    10 * _BYTES_PER_LAYER
-)  # This is a rough allowance for the many nodes of a sparse layer.
+# This is a rough allowance for the many nodes of a sparse layer.
+_BYTES_PER_SPARSE_LAYER = 10 * _BYTES_PER_LAYER
 _SHORT_ROW = 4  # A row of at most this many terms is summed in two rounds.
 
 # The model declares old versions, which go together, so that older runtimes can read it too.

@@ -21,9 +21,8 @@ MOST_PIECES = 20_000  # This is a choice, which limits the time and memory of a 
 
 _LEAST_PRINTED_ORDER = 5  # The proof takes k = max(5, log 4/eps).
 _LARGEST_INTEGRAL = 4  # This is a choice. Over a piece where beta sums to more, exp would need a long series.
-_FEW_TERMS = (
-    8  # This is a choice. So many terms of beta are tried first, as their remainders are cheap to bound.
-)
+# This is a choice. So many terms of beta are tried first, as their remainders are cheap to bound.
+_FEW_TERMS = 8
 
 
 def time_pieces(

@@ -30,9 +30,8 @@ _ATTEMPTS = 4
 _MEASURED_TIMES = 4
 _MEASURED_POINTS = 256
 
-_MEASURED_SHARE = (
-    0.5  # of the tolerance. The rest is a margin for the points and the times that are not measured.
-)
+# Of the tolerance. The rest is a margin for the points and the times that are not measured.
+_MEASURED_SHARE = 0.5
 
 # Float64 rounds both the coefficients and the measurement by about this share of the density's peak.
 _ROUNDING = 1e-14

@@ -25,9 +25,8 @@ from .constants import deferred
 from .f4_clip import phi_clip
 from .f6_multiplier import levels_for, signed_product
 
-_LOG_MARGIN = (
-    1e-9  # A deferred weight's logarithm is rounded. Below minus this, the weight is surely under 1.
-)
+# A deferred weight's logarithm is rounded. Below minus this, the weight is surely under 1.
+_LOG_MARGIN = 1e-9
 
 
 class _Factor(NamedTuple):

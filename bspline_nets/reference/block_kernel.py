@@ -25,9 +25,8 @@ from .window import ROOT_TWO_PI, residual
 # The window's half-width, in deviations. At a point 7 from the support, the Gaussian at the window's edge is
 # exp(-(10^2 - 7^2) / 2) = 1e-11 of that at the support.
 _REACH = 10.0
-_PANEL_WIDTH = (
-    2.0  # One Gauss rule covers at most so many deviations. Narrower panels would need fewer nodes each.
-)
+# One Gauss rule covers at most so many deviations. Narrower panels would need fewer nodes each.
+_PANEL_WIDTH = 2.0
 _MAX_DEGREE = 31  # Legendre's polynomials are tabulated up to here, which limits the degree of a block.
 
 _PLAIN = 0

@@ -135,9 +135,8 @@ def _marginal(law: Law, plane: Plane, scales: Scales) -> tuple[np.ndarray, np.nd
     places = np.vstack(
         [law.to_data(law.density.draw_diffused(batch, scales, rng)) @ plane.axes for _ in range(_BATCHES)]
     )
-    bins = (
-        int(np.sqrt(len(places) / _DRAWS_PER_BIN)) | 1
-    )  # an odd number keeps a line in the middle within one row
+    # An odd number keeps a line in the middle within one row.
+    bins = int(np.sqrt(len(places) / _DRAWS_PER_BIN)) | 1
     counts, columns, rows = np.histogram2d(places[:, 0], places[:, 1], bins, range=plane.ranges)
     return columns, rows, counts.T * bins**2 / (len(places) * plane.area)
 

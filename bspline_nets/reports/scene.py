@@ -24,9 +24,8 @@ _MARGIN = 0.1  # of a range, on each side
 _USUAL_NOISE = 1 / 4
 _LEAST_NOISE = 1 / 100
 _MOST_NOISE = 10
-_EARLIEST_SHARE = (
-    1e-4  # of the last time; it serves a schedule that is noisier than the least noise from its start
-)
+# Of the last time; it serves a schedule that is noisier than the least noise from its start.
+_EARLIEST_SHARE = 1e-4
 
 _MOST_ASPECT = 4  # a more slender picture is stretched to a square
 _THINNEST = 1 / 3  # the picture of a line is at least this high, beside its width

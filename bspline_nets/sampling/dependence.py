@@ -13,9 +13,8 @@ from scipy import special
 from ..support.compilation import kernel
 from .partitions import total_variation
 
-_LARGEST_CORRELATION = (
-    0.9999  # two coordinates that are tied more closely count as one, since ranks cannot resolve it
-)
+# Two coordinates that are tied more closely count as one, since ranks cannot resolve it.
+_LARGEST_CORRELATION = 0.9999
 
 # A pair's table has up to 8 by 8 cells, with this many points in each on average. The limits bound the time.
 POINTS_PER_CELL = 50

@@ -47,9 +47,8 @@ _MOST_BANDED = 2**17  # true points that are sorted into bands and ranks
 _MOST_BANDED_PER_POINT = 10  # their own chance then adds 5% to a floor
 _BANDED_PER_POINT = 4  # with fewer true points than this for each point, those set the number of bands
 _FLOOR_SETS = 3  # one set's floor is noisy, so it is a mean over this many
-_FLOOR_VALUES = (
-    10**5
-)  # the binned floors are steadier and dearer, and take only sets that hold this many coordinates
+# The binned floors are steadier and dearer, and take only sets that hold this many coordinates.
+_FLOOR_VALUES = 10**5
 _DEEPEST = 10  # levels of the tree, which leaves 1,024 cells to transport
 _POINTS_PER_LEAF = 4  # at least, on average
 

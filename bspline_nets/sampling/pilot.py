@@ -29,9 +29,8 @@ LOST_IN_ROUNDING = 2.0**-47
 _POINTS = 512
 _STRIDE = 1 / 3
 _SHORTEST_RUN = _STRIDE / 1000  # in log tau, so that there are two readings even if t_min is very late
-_LEAST_LOG_TAU = (
-    -70.0
-)  # a last resort, for data that never resolves, such as an atom at 0; tau is 4e-31 there
+# A last resort, for data that never resolves, such as an atom at 0; tau is 4e-31 there.
+_LEAST_LOG_TAU = -70.0
 
 # The start is sought in steps of 1 from the most usual log tau up to 40. There tau is 2e17, and so data of any size up
 # to 1e14 departs by less than _NORMAL.
@@ -45,9 +44,8 @@ OWN_ERROR_MARGIN = 2
 # Without a t_min, the run ends once all of these hold. They are choices: less blurs less, and takes more steps.
 _UNRESOLVED = 0.002  # the most by which the response falls short of its limit, as a share of that
 _NOISE_IN_SPREAD = 0.0025  # the most noise, as a share of the data's largest deviation along an axis
-_NOISE_IN_DETAIL = (
-    0.1  # the same for a density's finest scale; the response shows what less noise still blurs
-)
+# The same for a density's finest scale; the response shows what less noise still blurs.
+_NOISE_IN_DETAIL = 0.1
 _AXES_ALLOWED_FOR = 3  # on so many axes, those rules blur about as much mass as the default steps misplace
 
 

@@ -29,9 +29,8 @@ _NODES_PER_DEVIATION = 1.5
 # These two are choices, far below any error that is reported. Less would take more nodes.
 _NEGLIGIBLE = 1e-12  # a node with less mass is dropped
 _TORN = 1e-7  # the most mass at nodes that a step pulls over a deviation apart
-_FINELY_TORN = (
-    1e-11  # the same for `convergence`; torn mass may land in the wrong mode, which would hide an order
-)
+# The same for `convergence`; torn mass may land in the wrong mode, which would hide an order.
+_FINELY_TORN = 1e-11
 # That has draws to fall back on, so it limits the terms in one step's sums: for the finer aim, and at all.
 _MOST_FINE_TERMS = 10**7
 _MOST_TERMS = 5 * 10**8
@@ -42,9 +41,8 @@ _MOST_CROWDING = 8
 # Limits on the memory of one step, and on the time of all.
 _MOST_NODES = 2**21
 _MOST_NODES_IN_ALL = 10**8
-_MOST_MODES = (
-    256  # so many of the widest gaps between draws are taken to lie between modes, and to need no nodes
-)
+# So many of the widest gaps between draws are taken to lie between modes, and to need no nodes.
+_MOST_MODES = 256
 
 
 class Mixture(NamedTuple):

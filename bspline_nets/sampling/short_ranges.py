@@ -17,9 +17,8 @@ SUGGESTED_SHARE = 0.1  # a suggested range aims at this share of the tolerance, 
 
 _ENDLESS_LOG_TAU = 100  # stands for the end of a schedule that has none; tau^2 is still far from overflow
 _LATER_LOG_TAUS = np.arange(0, 50, 0.1)  # how far past the last time a better one is sought
-_UNSEEN_SPREAD = (
-    1  # a margin in log tau, as a pilot that started too early has seen too little of the data's spread
-)
+# A margin in log tau, as a pilot that started too early has seen too little of the data's spread.
+_UNSEEN_SPREAD = 1
 
 # Moving a normal law's mean by e deviations costs 0.40 e in total variation. Changing its variance by the share e costs
 # 0.24 e. Those are the normal density at 0 and at 1. Each is doubled here, as a margin.

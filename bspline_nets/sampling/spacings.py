@@ -20,9 +20,8 @@ _EVEN_RATE = 8
 _UNEVEN_RATE = 200
 
 _GRADING = 1 / 4  # a choice; a smaller power crowds more of the steps near t_min
-_TABLE_SIZE = (
-    4096  # points of a table that is inverted by interpolation; its error only moves the steps a little
-)
+# Points of a table that is inverted by interpolation; its error only moves the steps a little.
+_TABLE_SIZE = 4096
 
 
 def step_times(score: Score, pilot: Pilot, steps: int | None, spacing: str) -> np.ndarray:

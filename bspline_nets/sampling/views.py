@@ -15,14 +15,12 @@ _FLAT = 1e-9  # a direction with less than this share of the widest deviation ho
 # A point this far off a subspace in some coordinate is outside the support. It counts in the law's deviations, and is
 # 0.05 for the uniform law on the cube. A sampler that stops early leaves less.
 _OFF_SUBSPACE = 0.087
-_MOST_HEIGHT_VALUES = (
-    3 * 10**6
-)  # coordinates of the true points whose density is evaluated, which is the dearest step
+# Coordinates of the true points whose density is evaluated, which is the dearest step.
+_MOST_HEIGHT_VALUES = 3 * 10**6
 _FEWEST_HEIGHTS = 10**4
 _HEIGHT_DECIMALS = 9  # where a density is flat, its rounding must not put the points in an order
-_JITTER = (
-    1e-9  # deviations; equal points, as of a law with atoms, are then ordered by chance and not by rounding
-)
+# In deviations; equal points, as of a law with atoms, are then ordered by chance and not by rounding.
+_JITTER = 1e-9
 
 
 class View(NamedTuple):

@@ -37,9 +37,8 @@ _LEAST_DENSITY = 1e-300  # below this, p_t is too near to underflow for its grad
 _MOST_NORMAL_FACTORS = 32  # components times axes
 _MOST_NORMAL_AXES = 4
 _NORMAL_DEVIATIONS = 1e-50, 1e50  # their fourth powers are within float64's range
-_FARTHEST_MEAN = (
-    1e4  # in deviations; farther out, the last bit of the reference's own m would show as an error
-)
+# In deviations; farther out, the last bit of the reference's own m would show as an error.
+_FARTHEST_MEAN = 1e4
 
 
 class Values(NamedTuple):

@@ -11,9 +11,8 @@ MOST_TERMS = 2_000_000  # a chosen limit, which bounds the memory and the time
 # Each subdivision brings a smooth spline's coefficients four times closer to its values. The limit is a choice: it
 # refuses a spline that stays positive by less than about 4^-6 of its coefficients' second differences.
 _MOST_SUBDIVISIONS = 6
-_BYTES_A_TERM_AND_AXIS = (
-    100  # an allowance for the indices and their copies while the terms are sorted and packed
-)
+# An allowance for the indices and their copies while the terms are sorted and packed.
+_BYTES_A_TERM_AND_AXIS = 100
 
 
 def patch_of(coefficients: np.ndarray, degree: int, user_box: np.ndarray) -> tuple[Patch, Placement]:

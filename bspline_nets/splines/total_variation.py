@@ -15,9 +15,8 @@ from .diffused.terms import Terms
 from .placement import Placement
 from .survey import Survey
 
-_POINTS = (
-    2**15
-)  # in all, unless there are more cells than that; it trades the measurement's noise against its time
+# In all, unless there are more cells than that; it trades the measurement's noise against its time.
+_POINTS = 2**15
 
 
 def total_variation(survey: Survey, patches: Sequence[Patch], degree: int) -> float:

@@ -18,9 +18,8 @@ from .basis import Box
 _MOST_SQUARES = 1024  # along a side; the spline then has a million coefficients
 _MOST_BLOBS = 20_000  # a point costs an exponential for each
 _LENGTHS = 1e-100, 1e100  # their squares must stay within float64's range
-_MARGIN = (
-    4  # deviations between the outermost centres and the cube's faces, past which a blob has 3e-5 of its mass
-)
+# Deviations between the outermost centres and the cube's faces, past which a blob has 3e-5 of its mass.
+_MARGIN = 4
 _SPARE_NODES = 16  # a curve that is short beside the noise still needs some nodes for its bends
 _SPARE_NODES_A_TURN = 8
 

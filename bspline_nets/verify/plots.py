@@ -39,9 +39,8 @@ __all__ = [
 
 _GADGET_POINTS = 4000
 _WIDE_RATIO = 100  # a positive range that is wider than this gets a logarithmic axis
-_BENDING = (
-    1 / 7
-)  # each further input follows a slightly higher power, so that no two are equal along the diagonal
+# Each further input follows a slightly higher power, so that no two are equal along the diagonal.
+_BENDING = 1 / 7
 _ROOM_FOR_LEGEND = 0.22
 
 _COLOURS = {Construction.PRINTED: "C3", Construction.LEAST: "C1", Construction.COMPACT: "C0"}

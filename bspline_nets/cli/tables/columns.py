@@ -149,9 +149,8 @@ def _read_text(path: Path, choice: _Choice, overrides: Overrides, notes: list[st
     cells = read_cells(path, overrides, notes)
     layout = find_table(path, cells, overrides, choice.columns, notes)
     names = layout.names or numbered_columns(len(layout.rows[0]))
-    usable = (
-        [] if choice.columns else _usable(layout, names, notes)
-    )  # a user who chooses needs no notes on the rest
+    # A user who chooses needs no notes on the rest.
+    usable = [] if choice.columns else _usable(layout, names, notes)
     chosen = choice.among(names, usable)
     mark = overrides.decimal or _decimal_mark(path, layout, chosen, cells.sep)
 

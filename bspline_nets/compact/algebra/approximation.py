@@ -49,12 +49,10 @@ from .plans import Plan, partial_ranges, zigzag
 
 # These three are choices, which trade the time of a build against its size and its chance to succeed.
 _MOST_ROUNDS = 40  # After this many rounds of checking and refitting, f is refused.
-_MOST_FRESH_FITS = (
-    4  # Only these first rounds may start afresh. Later ones halve pieces, which keeps what was gained.
-)
-_NEW_FEATURE = (
-    2.0  # An error of this many tolerances shows a feature that may suit other knots and another degree.
-)
+# Only these first rounds may start afresh. Later ones halve pieces, which keeps what was gained.
+_MOST_FRESH_FITS = 4
+# An error of this many tolerances shows a feature that may suit other knots and another degree.
+_NEW_FEATURE = 2.0
 
 
 def smooth(

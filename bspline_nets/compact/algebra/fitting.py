@@ -20,17 +20,15 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 _DEGREES = (5, 7, 9, 4, 3, 2, 1)  # A likely winner comes first, so that the others give up early.
 _MOST_PIECES = 20_000  # This limit bounds the time that a hopeless fit takes.
-_FIRST_SAMPLES = (
-    1025  # They are spread evenly, and show features that the check points of a few long pieces skip.
-)
+# They are spread evenly, and show features that the check points of a few long pieces skip.
+_FIRST_SAMPLES = 1025
 _FINEST_TOLERANCE = 2.0**-50  # Relative to f's value, this is four times float64's spacing.
 
 # Each round of evening out lays this many times the pieces that it predicts are needed. The values are tuned: more
 # wastes knots, and with fewer some pieces miss and are halved.
 _EVENING_MARGINS = (1.15, 1.07, 1.04, 1.02, 1.03)
-_LEAST_LOAD = (
-    1e-6  # A piece that is fitted exactly must still count for something, or the knots could not be placed.
-)
+# A piece that is fitted exactly must still count for something, or the knots could not be placed.
+_LEAST_LOAD = 1e-6
 
 _MISSED_ALTOGETHER = 0.1  # A piece whose error is this fraction of f's whole range does not follow f at all.
 

@@ -23,9 +23,8 @@ from ...network.ragged import row_starts, rows_and_offsets
 from .terms import Terms, distinct_pairs
 
 BYTES_PER_WEIGHT = 150  # This is an allowance for all the index arrays that exist at once during a build.
-_COST_OF_A_LAYER = (
-    1e-3  # It is far below a carry's cost of 1, so it favours the shallower of two equal networks.
-)
+# It is far below a carry's cost of 1, so it favours the shallower of two equal networks.
+_COST_OF_A_LAYER = 1e-3
 
 
 class Group(NamedTuple):

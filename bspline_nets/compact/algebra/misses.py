@@ -34,12 +34,10 @@ _LADDER = 2.0 ** -np.arange(
 )  # Distances, as fractions of the interval.
 _MOST_PEAKS = 4096  # The search closes in on this many of the highest peaks of the sampled error.
 _TRIALS_PER_SIDE = 4  # So each step of closing in comes four times closer.
-_CLOSING_STEPS = (
-    20  # They take the even samples' spacing of 2^-16 to 2^-56, which is past float64's resolution.
-)
-_MOST_SURROUNDED = (
-    64  # This many of the worst misses get new samples around them, one for each octave of distance.
-)
+# They take the even samples' spacing of 2^-16 to 2^-56, which is past float64's resolution.
+_CLOSING_STEPS = 20
+# This many of the worst misses get new samples around them, one for each octave of distance.
+_MOST_SURROUNDED = 64
 
 # The enclosure's numbers are choices too. They decide how soon a proof is found, and never whether it is valid.
 _BITS = 128

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import polynomial
 
-_CHECKS_PER_DEGREE = (
-    8  # An interpolant's error swings about once for each degree, so each swing has several checks.
-)
+# An interpolant's error swings about once for each degree, so each swing has several checks.
+_CHECKS_PER_DEGREE = 8
 
 
 class Pieces(NamedTuple):

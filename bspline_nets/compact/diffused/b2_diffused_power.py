@@ -29,9 +29,8 @@ from ..scores.clock import Clock
 from ..scores.recurrence import Diffused, Knots
 from .shared import CLOCK_SHARE, Integrand, integrals
 
-_LOG_MARGIN = (
-    0.99  # Each logarithm is fitted from this share of its least input, so its interval is never empty.
-)
+# Each logarithm is fitted from this share of its least input, so its interval is never empty.
+_LOG_MARGIN = 0.99
 
 
 @builds("compact", DiffusedPower)

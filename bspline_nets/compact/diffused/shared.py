@@ -43,9 +43,8 @@ _RULE_SHARE = 1 / 8  # This is for replacing f by a Gauss rule.
 _GAUSSIANS_SHARE = 1 / 2
 
 # These divide the Gaussians' share further.
-_FIT_SHARE = (
-    1 / 4
-)  # This is for the fit of phi(z) and z phi(z). The errors of m and of z get half as much each.
+# This is for the fit of phi(z) and z phi(z). The errors of m and of z get half as much each.
+_FIT_SHARE = 1 / 4
 _LAST_PRODUCT_SHARE = 1 / 8  # This is for the product with 1 / sigma.
 _FIT_TAIL_SHARE = 1 / 8  # The fit ends where phi is this share of its error,
 _MOMENT_OVERHANG = 0.5  # and this many deviations later, because z phi(z) falls more slowly.

@@ -32,9 +32,8 @@ _VOLUME_OF_TAILS = 4  # Normal tails beside a spline widen the rim. This factor 
 
 # These are the finest errors that a float64 forward pass is trusted to keep to. Both are margins.
 _FINEST_BASIS_ERROR = 1e-14  # This is for the value of a basis function.
-_FINEST_PLACE_ERROR = (
-    2e-13  # This is for a place in the cube, which must be known to a share of the least tau.
-)
+# This is for a place in the cube, which must be known to a share of the least tau.
+_FINEST_PLACE_ERROR = 2e-13
 _PRINTING_MARGIN = 1.06  # Printing two digits can lower a number by 5%, and the eps that is named must work.
 
 

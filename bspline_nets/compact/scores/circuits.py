@@ -36,9 +36,8 @@ from .short_times import patch_sums
 # deviations further, as a margin.
 _SPARE_DEVIATIONS = 2
 
-_DIVISION_SHARES = (
-    2  # The division may be off by this many times the relative error of a factor. It is a choice.
-)
+# The division may be off by this many times the relative error of a factor. It is a choice.
+_DIVISION_SHARES = 2
 
 # Where p is small, an error in log p costs only that error times about sqrt(p), since little mass lies there. So it
 # may grow as sqrt(floor / p). This is its size at the floor itself, which is a choice.

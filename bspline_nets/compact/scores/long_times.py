@@ -149,9 +149,8 @@ def _joined_grids(
     clock: Clock,
 ) -> _JoinedGrids:
     """Give each grid its own stretch of indices, and make u point into that of the band which holds the time."""
-    padding = (
-        layout.period // 2 + 1
-    )  # With this many empty points around a grid, no Gaussian reaches another grid.
+    # With this many empty points around a grid, no Gaussian reaches another grid.
+    padding = layout.period // 2 + 1
     corner = np.zeros(len(x), dtype=np.int64)  # This is where the next grid's stretch begins.
     late_steps = None
     places = []

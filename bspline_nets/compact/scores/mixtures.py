@@ -38,9 +38,8 @@ from .exponential import exponential
 _WEIGHTS_PER_AXIS = 1000
 _WEIGHTS_PER_END = 1000
 
-_KAPPA_SHARE = (
-    1 / 2
-)  # The factor kappa of `cuts` is fitted to this share of the relative error. It is a choice.
+# The factor kappa of `cuts` is fitted to this share of the relative error. It is a choice.
+_KAPPA_SHARE = 1 / 2
 
 
 class Parts(NamedTuple):

@@ -26,9 +26,8 @@ _NODES = 2**17  # of the rule for an L2 distance
 # The seminorm is a supremum over steps. The examples are equally rough at all of them.
 _SEMINORM_STEPS = (0.3, 0.03)
 
-_SPLINE_ROUNDING = (
-    1e-14  # A bound below this cannot be checked, as a spline's values carry float64's rounding.
-)
+# A bound below this cannot be checked, as a spline's values carry float64's rounding.
+_SPLINE_ROUNDING = 1e-14
 
 _L2_ERROR = "L2 error"
 

@@ -32,9 +32,8 @@ _LONGEST_MEMORY = 4  # calls of the model that one point may depend on
 _ROUNDINGS = 32
 _LEAST_RESIDUAL = 1e-11
 _MOST_NODES = 2 * 10**7  # in all steps together, which is a limit on the time
-_MOST_MODES = (
-    16  # so many of the widest gaps between probes are taken to lie between modes, and to need no nodes
-)
+# So many of the widest gaps between probes are taken to lie between modes, and to need no nodes.
+_MOST_MODES = 16
 
 _NOT_LINEAR = "its steps are not Gaussian, as happens if they remember what came before their noise"
 _FOREIGN_NOISE = "its noise comes from neither a parameter rng, nor torch.randn or torch.randn_like"

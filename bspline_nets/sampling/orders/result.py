@@ -15,9 +15,8 @@ from .fitting import local_orders
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_SHOWN_BELOW = (
-    30  # the picture reaches this far under the least error, and leaves out a lower start, stop or floor
-)
+# The picture reaches this far under the least error, and leaves out a lower start, stop or floor.
+_SHOWN_BELOW = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -35,9 +35,8 @@ _NARROWEST = mpq(1, 2**230)  # share of the interval; a piece this narrow is nea
 _MOST_SPLITS = 200_000
 _SPLITS_PER_PIECE = 4
 
-_BLOCK = (
-    16  # pieces that share a first bound on the target's curvature, as most of them are never looked at again
-)
+# Pieces that share a first bound on the target's curvature, as most of them are never looked at again.
+_BLOCK = 16
 
 
 class Certificate(NamedTuple):
