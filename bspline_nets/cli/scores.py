@@ -101,7 +101,7 @@ def _schedule(
     if sum(form is not None for form in forms) > 1:
         raise ValueError("give the schedule in one way: by --beta, by --m and --sigma, or by --betas")
     if betas is not None:
-        return bn.Schedule.from_betas(_numbers_in(betas))
+        return bn.Schedule.from_betas(_betas_in(betas))
     if m is None and sigma is None:
         return beta
     if m is None or sigma is None or t_max is None:
@@ -109,15 +109,18 @@ def _schedule(
     return bn.Schedule.from_scales(m, sigma, t_max)
 
 
-def _numbers_in(file: Path) -> Any:
-    """Read a NumPy file, or text with commas or spaces between its numbers."""
-    import numpy as np
+def _betas_in(file: Path) -> Any:
+    """Read a table that has a single column of numbers."""
+    from .tables import Overrides, read_table
 
+    remedy = "save the betas alone, one on each line or with numpy.save"
     try:
-        if file.suffix == ".npy":
-            return np.load(file)
-        return np.array(file.read_text().strip("[] \n").replace(",", " ").split(), float)
-    except ValueError, EOFError:
-        raise ValueError(
-            f"{file} is no list of numbers; save the betas with numpy.save or numpy.savetxt"
-        ) from None
+        table = read_table(file, columns=[], overrides=Overrides(), drop_missing=False)
+    except ValueError as error:
+        cause, _, _ = str(error).partition("; ")  # the rest names options of `fit`
+        raise ValueError(f"{cause}; {remedy}") from None
+    if len(table.names) > 1:
+        raise ValueError(f"{file} has {len(table.names)} columns of numbers; {remedy}")
+    for note in table.notes:  # a line that is left out would shift every time
+        typer.echo(f"{file}: {note}", err=True)
+    return table.values[:, 0]
