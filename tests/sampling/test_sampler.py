@@ -224,7 +224,7 @@ def test_wasserstein_on_a_line(seed, n):
         (lambda: bn.sample_errors(STEP.sample(100), STEP, cell=1e-4), "too many"),
         (lambda: bn.sample_errors(STEP.sample(100), STEP, cell=10), "one holds all"),
         (lambda: bn.log_likelihood(STEP, [0.5, 0]), "jumps or is infinite at point 1"),
-        (lambda: bn.log_likelihood(STEP.on_subspace([[0.6], [0.8]]), [[0.3, 0.4]]), "is infinite"),
+        (lambda: bn.log_likelihood(STEP.on_subspace([[0.6], [0.8]]), [[0.3, 0.4]]), "on a subspace"),
         (lambda: bn.sample(STEP, 10**10), "in parts"),
         (lambda: bn.sample(bn.identity(2, 2), 3), "a score is"),
     ],
