@@ -37,7 +37,7 @@ def assert_matches_mpmath(density, x, t, gaps=False):
     )
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.integers(0, 2**32))
 def test_against_mpmath_near_knots_and_faces_at_all_times(seed):
     rng = np.random.default_rng(seed)

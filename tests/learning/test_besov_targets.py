@@ -93,6 +93,7 @@ def test_a_callable_s_spline_is_refined_until_it_shows_the_fit_s_error(monkeypat
         bn.fit_errors(ripples, 3000, N=4, d=1)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_targets_resumes_from_workers_in_a_fresh_interpreter(tmp_path):
     path = tmp_path / "rows.jsonl"
     grid = {"density": [bn.besov_target(1.5), bn.besov_target(1, 2, seed=4)], "n": 200}

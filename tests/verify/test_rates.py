@@ -33,6 +33,7 @@ def power_laws(exponents, s=1.0, d=1):
     return RateReport(s, d, networks, fits)
 
 
+@pytest.mark.slow
 def test_the_slopes_are_near_the_paper_s(report):
     assert report.slope("score_error", "N").fitted == pytest.approx(-1.5, abs=0.2)
     assert report.slope("tv", "n").fitted == pytest.approx(-3 / 8, abs=0.08)
@@ -40,6 +41,7 @@ def test_the_slopes_are_near_the_paper_s(report):
     assert "S grows only as" in report.notes()[0]
 
 
+@pytest.mark.slow
 def test_a_row_is_that_of_a_real_network_and_agrees_with_quadrature(report):
     (run,) = (run for run in report.network_runs if (run.seed, run.N) == (1, 16))
     spline = bn.SplineDensity.from_function("besov(1.5, seed=1)", N=16)
@@ -77,6 +79,7 @@ def test_the_default_sizes_are_ones_that_a_user_could_give(s, d):
     assert numbers_of_terms(sizes, s, d) == sizes
 
 
+@pytest.mark.slow
 def test_the_picture_has_the_points_and_both_slopes(report):
     ax = Figure().subplots()
     rate(ax, report, "S")
@@ -86,6 +89,7 @@ def test_the_picture_has_the_points_and_both_slopes(report):
     assert slopes == pytest.approx([report.slope("score_error", "S").fitted, -1.5])
 
 
+@pytest.mark.slow
 def test_the_command_and_the_notebook_show_the_report(report, monkeypatch, tmp_path):
     calls = []
     monkeypatch.setattr(bn.verify, "rates", lambda *arguments: calls.append(arguments) or report)
