@@ -10,10 +10,9 @@ SciPy's rules refine one integral. Here every partial sum is wanted, and the sco
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import legendre
-from scipy import special
 
 from ..costs import limits
+from ..splines.cells import lobatto_rule
 from .bulk import FEW_DRAWS, Diffuse, Draws
 from .scales import Scales
 
@@ -34,17 +33,7 @@ _LOG_LEAST_MASS = np.log(_LEAST_MASS)
 _HIDDEN_RISE = 2.0
 _BYTES_A_TIME = 24_000  # three float64 arrays, over the thousand panels of a smooth law
 _POINTS_AT_ONCE = 2**14  # each takes a row of nodes
-
-
-def _lobatto(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return Lobatto's nodes and weights on [0, 1]. The ends are nodes, so no jump can hide beside them."""
-    polynomial = legendre.Legendre.basis(count - 1)
-    inner, _ = special.roots_jacobi(count - 2, 1, 1)
-    nodes = np.concatenate([[-1], inner, [1]])
-    return (nodes + 1) / 2, 1 / (count * (count - 1) * polynomial(nodes) ** 2)
-
-
-_NODES, _WEIGHTS = _lobatto(12)
+_NODES, _WEIGHTS = lobatto_rule(12)  # the ends are nodes, so no jump can hide beside them
 
 
 class _Integrals(NamedTuple):
