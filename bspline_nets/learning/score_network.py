@@ -15,7 +15,7 @@ import numpy as np
 from ..compact.algebra.builder import ANYWHERE, Builder
 from ..compact.algebra.piecewise_linear import between, clamp
 from ..compact.refusal import FLOAT64_RADIUS
-from ..compact.scores.theorem_3_1 import score_expression
+from ..compact.scores.folded import folded
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
 from ..diffusion.schedule import as_schedule
@@ -47,13 +47,13 @@ def model_network(
     for density, (first, last) in zip(bands, pairwise(edges), strict=True):
         if first >= last:
             continue
-        band = score_expression(ScoreRequest(density, given.eps, first, last, given.schedule), in_cube, t)
+        band = folded(ScoreRequest(density, given.eps, first, last, given.schedule))
         switches += band.switches
         if score is None:
-            score = band.score
+            score = band.wire(in_cube, t)
         else:
             has_begun = clamp((t / first - 1) / _SWITCH_SHARE + 1, 0, 1)
-            score = between(score, band.score, has_begun)
+            score = between(score, band.wire(in_cube, t), has_begun)
     assert score is not None  # The bands cover all times.
 
     graph = builder.network(frame.gradient_from_cube(score.hold())).graph

@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.text import Text
 
 from .. import __version__, compact, paper
-from ..compact.scores.theorem_3_1 import plan
+from ..compact.scores.folded import plan
 from ..costs import TooCostly
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.times import ScheduleLike

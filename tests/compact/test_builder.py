@@ -7,7 +7,7 @@ from oracles import forward, recount
 
 from bspline_nets import compact
 from bspline_nets.compact.algebra.piecewise_linear import between, limited, lookup
-from bspline_nets.compact.scores.folding import Fold
+from bspline_nets.compact.scores.folded.folding import Fold
 
 seeds = st.integers(0, 2**32)
 

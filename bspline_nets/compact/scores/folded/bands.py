@@ -22,14 +22,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...costs import limits
-from ...diffusion.processes.preserving import unit_scales
-from ...diffusion.spline_density import SplineDensity
-from ...splines.basis import Patch, distinct
-from ..algebra.layering import BYTES_PER_WEIGHT
+from ....costs import limits
+from ....diffusion.processes.preserving import unit_scales
+from ....diffusion.spline_density import SplineDensity
+from ....splines.basis import Patch, distinct
+from ...algebra.layering import BYTES_PER_WEIGHT
+from ..clock import MARGIN
+from ..recurrence import amplification, deviations, reach
 from . import short_times
-from .clock import MARGIN
-from .recurrence import amplification, deviations, reach
 
 # `Layout.cheapest` tries each pair of these. Shorter bands need fewer Gaussians, but more grids. A smaller width needs
 # fewer copies of the recurrence, but finer grids.

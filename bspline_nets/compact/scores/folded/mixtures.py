@@ -19,18 +19,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...costs import limits
-from ...diffusion.cut_mixture import CutMixture
-from ...diffusion.processes.preserving import unit_scales
-from ...diffusion.scales import Scales
-from ...network.parts import part
-from ..algebra.approximation import smooth_known
-from ..algebra.arithmetic import dot, multiply, square
-from ..algebra.division import divide
-from ..algebra.expression import Expression, concatenate
-from ..algebra.layering import BYTES_PER_WEIGHT
-from ..algebra.piecewise_linear import clamp, maximum
-from .clock import MARGIN, Clock
+from ....costs import limits
+from ....diffusion.cut_mixture import CutMixture
+from ....diffusion.processes.preserving import unit_scales
+from ....diffusion.scales import Scales
+from ....network.parts import part
+from ...algebra.approximation import smooth_known
+from ...algebra.arithmetic import dot, multiply, square
+from ...algebra.division import divide
+from ...algebra.expression import Expression, concatenate
+from ...algebra.layering import BYTES_PER_WEIGHT
+from ...algebra.piecewise_linear import clamp, maximum
+from ..clock import MARGIN, Clock
 from .cuts import LOG_ROOT_TWO_PI, Ends, cut_terms
 from .exponential import exponential
 

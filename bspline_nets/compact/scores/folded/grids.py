@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...diffusion.processes.preserving import unit_scales
-from ...splines.basis import Patch, distinct, grid_points, neighbourhood
+from ....diffusion.processes.preserving import unit_scales
+from ....splines.basis import Patch, distinct, grid_points, neighbourhood
+from ..recurrence import deviations
 from .bands import Band, Layout
-from .recurrence import deviations
 
 # Points are tried as far from the terms as the noise can carry this share of the least value that is kept. It is a
 # margin, which costs only time, since the points that turn out too small are dropped.

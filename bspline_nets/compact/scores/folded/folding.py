@@ -62,11 +62,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...costs import TooCostly
-from ...network.parts import part
-from ..algebra.arithmetic import dot
-from ..algebra.expression import Expression, concatenate
-from ..algebra.piecewise_linear import lookup, magnitude, maximum, minimum
+from ....costs import TooCostly
+from ....network.parts import part
+from ...algebra.arithmetic import dot
+from ...algebra.expression import Expression, concatenate
+from ...algebra.piecewise_linear import lookup, magnitude, maximum, minimum
 
 _LEAST_BLOCK = -2  # Near u = 0, the high residues serve negative indices, which have no coefficients.
 _MOST_BLOCKS = 2**36  # A table's index must be close to an integer. Up to here, float64 resolves it to 2^-16.

@@ -19,16 +19,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...network.parts import part
-from ..algebra.approximation import smooth_known
-from ..algebra.arithmetic import multiply, square
-from ..algebra.expression import Expression, stack
-from ..algebra.piecewise_linear import clamp, minimum, table
+from ....network.parts import part
+from ...algebra.approximation import smooth_known
+from ...algebra.arithmetic import multiply, square
+from ...algebra.expression import Expression, stack
+from ...algebra.piecewise_linear import clamp, minimum, table
+from ..clock import INVERSE_SCALE_BOUND, MARGIN, Clock
+from ..recurrence import deviations
 from .bands import Band, Layout
-from .clock import INVERSE_SCALE_BOUND, MARGIN, Clock
 from .folding import Copies, Fold, coefficients, contract
 from .grids import Grid, band_grid
-from .recurrence import deviations
 
 # Bands that start before this log tau read v = x / m. Later v grows without bound, and one product could not cover
 # that range to the accuracy that the least tau needs. So later bands start from x / sigma.

@@ -15,13 +15,13 @@ import math
 
 import numpy as np
 
-from ...network.parts import part
-from ...splines.basis import Patch
-from ..algebra.expression import Expression
-from ..algebra.piecewise_linear import clamp, limited, magnitude, minimum
-from .clock import Clock
+from ....network.parts import part
+from ....splines.basis import Patch
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import clamp, limited, magnitude, minimum
+from ..clock import Clock
+from ..recurrence import Cut, Diffused, Knots, amplification, de_boor, following, normal_at_knots, reach
 from .folding import Copies, Fold, coefficients, contract
-from .recurrence import Cut, Diffused, Knots, amplification, de_boor, following, normal_at_knots, reach
 
 # A diffused B-spline's error has two sources, with equal shares.
 _START_SHARE = 1 / 2  # This is for Phi, phi and tau, from which the recurrence starts.

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..algebra.approximation import smooth_known
-from ..algebra.expression import Expression
-from .clock import MARGIN
+from ...algebra.approximation import smooth_known
+from ...algebra.expression import Expression
+from ..clock import MARGIN
 
 # The absolute error has two sources. Both shares are choices, and leave some of it unused.
 _FADING_SHARE = 1 / 2  # Values below this share are replaced by 0.

@@ -21,14 +21,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...splines.basis import Patch
-from ..algebra.approximation import smooth_known
-from ..algebra.division import divide
-from ..algebra.expression import Expression
-from ..algebra.piecewise_linear import between, clamp, limited, magnitude, table
+from ....splines.basis import Patch
+from ...algebra.approximation import smooth_known
+from ...algebra.division import divide
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import between, clamp, limited, magnitude, table
+from ..clock import MARGIN, Clock
 from .bands import Band, Layout
 from .budget import Budget
-from .clock import MARGIN, Clock
 from .long_times import LAST_UNSHRUNK, band_sums
 from .short_times import patch_sums
 

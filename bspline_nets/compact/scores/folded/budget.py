@@ -12,8 +12,8 @@ beside the measured errors.
 import math
 from typing import NamedTuple
 
-from ...lemmas.scores.request import ScoreRequest
-from ..algebra.too_fine import TooFine
+from ....lemmas.scores.request import ScoreRequest
+from ...algebra.too_fine import TooFine
 
 _COARSEST_EPS = 0.1  # The estimates are for small errors, so a larger eps is treated as this one.
 

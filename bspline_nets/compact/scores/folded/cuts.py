@@ -19,13 +19,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ...diffusion.cut_mixture import Components
-from ...network.parts import part
-from ..algebra.approximation import smooth_known
-from ..algebra.arithmetic import multiply, square
-from ..algebra.expression import Expression
-from ..algebra.piecewise_linear import clamp, minimum
-from .clock import Clock
+from ....diffusion.cut_mixture import Components
+from ....network.parts import part
+from ...algebra.approximation import smooth_known
+from ...algebra.arithmetic import multiply, square
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import clamp, minimum
+from ..clock import Clock
 from .exponential import exponential
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
