@@ -8,7 +8,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,8 @@ from ..costs import TooCostly
 from ..support.messages import brief
 from ..support.storage import replacing
 from .core import Network
+from .float32 import DType, checked_dtype
 from .float_checks import allowed_error, float32_error, float64_error
-
-DType = Literal["float64", "float32"]
 
 # A model is one protocol buffer of at most 2 GB, and a weight may take 100 bytes.
 _MOST_ONNX_WEIGHTS = 2 * 10**7
@@ -177,8 +176,7 @@ def _require_network(network: Network) -> None:
 
 def _checked_dtype(network: Network, dtype: DType) -> type:
     """Return NumPy's type of that name, if a forward pass in it is accurate enough for the network."""
-    if dtype not in ("float64", "float32"):
-        raise ValueError(f'dtype must be "float64" or "float32", but it is {brief(dtype)}')
+    checked_dtype(dtype)
     network.layers()  # This builds nothing yet, but refuses at once what does not fit.
     if dtype == "float64":
         error = float64_error(network)

@@ -4,15 +4,14 @@ The pass is compared with the network's own evaluation at *probes*: points of it
 none.
 """
 
-from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from ..costs import limits
 from ..engine.evaluator import Precision
+from .float32 import Layered, float32_pass
 from .record import BuildRecord
 
 # The probes must be this many times closer than the tolerance, to allow for the points between them.
@@ -22,23 +21,16 @@ _RANDOM_PROBES = 126  # With two corners, and each point placed in two ways, tha
 _BYTES_PER_INPUT = 10_000  # This allows for about five float64 arrays of 256 probes.
 
 
-class Runnable(Protocol):
+class Runnable(Layered, Protocol):
     """What the checks use of a `Network`."""
 
     about: BuildRecord
-
-    @property
-    def n_inputs(self) -> int:
-        """The number of inputs."""
 
     def __call__(self, x: ArrayLike, precision: Precision | None = None) -> np.ndarray:
         """Evaluate the network, by default to within its tolerance."""
 
     def precision(self, x: ArrayLike) -> Precision:
         """Find the arithmetic that a call would use."""
-
-    def layers(self) -> Iterator[tuple[sparse.csr_array, np.ndarray]]:
-        """Build the matrices and biases."""
 
 
 def allowed_error(about: BuildRecord, dtype: str) -> float:
@@ -57,15 +49,10 @@ def float64_error(network: Runnable) -> float:
 
 
 def float32_error(network: Runnable) -> float:
-    """Measure a float32 pass, which the engine does not have, by running the layers in SciPy."""
+    """Measure a float32 pass, at probes that float32 can hold."""
     x = _probes(network).astype(np.float32)
-    h = x.T
-    with np.errstate(over="ignore", invalid="ignore"):
-        for i, (A, b) in enumerate(network.layers()):
-            if i > 0:
-                h = np.maximum(h, 0)
-            h = A.astype(np.float32) @ h + b.astype(np.float32)[:, None]
-        return _distance(network.about, found=h.T, true=network(x))
+    with np.errstate(invalid="ignore"):
+        return _distance(network.about, found=float32_pass(network, x), true=network(x))
 
 
 def _distance(about: BuildRecord, found: np.ndarray, true: np.ndarray) -> float:

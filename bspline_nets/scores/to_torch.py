@@ -7,7 +7,8 @@ from ..diffusion.predictions import Quantity, checked_quantity
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike
 from ..network.core import Network
-from ..network.export import DType, module_needing, network_to_torch
+from ..network.export import module_needing, network_to_torch
+from ..network.float32 import DType
 from ..support.messages import brief
 from .predictor import FramedLaw, Predictor
 

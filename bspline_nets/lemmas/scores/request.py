@@ -1,4 +1,4 @@
-"""What a score network is asked for: a density, an error bound and a range of times.
+"""What a score network is asked for: a quantity of a density, an error bound and a range of times.
 
 Theorem 3.1 holds for any density, so its constructions take a `Density` and check their arguments with `ScoreRequest`.
 The records beside this file apply them to an example that a user can type.
@@ -10,7 +10,9 @@ from typing import Any
 from ...diffusion.density import Density
 from ...diffusion.frame import Frame
 from ...diffusion.parts import parts_of
+from ...diffusion.predictions import Quantity, checked_quantity
 from ...diffusion.times import ScheduleLike, time_range
+from ...network.float32 import DType, checked_dtype
 from ...network.graph import Node
 from ...network.record import BuildRecord
 from ...scores.network import Handover, ScoreNetwork
@@ -29,13 +31,15 @@ def t_star(N: int, d: int, delta: float) -> float:
 
 
 class ScoreRequest:
-    """The checked arguments of Theorem 3.1: sigma_t times the L2(p_t) error is to be at most eps on [t_min, t_max].
+    """The checked arguments of Theorem 3.1: the quantity's error is to be at most eps on [t_min, t_max].
+
+    The score's error is sigma_t times its L2(p_t) distance from the truth. Any other quantity's is that distance alone.
 
     Attributes
     ----------
     d, parts
-        The density's dimension and its terms.
-    eps, t_min, t_max, schedule
+        The density's dimension and its terms, which may be unknown.
+    density, eps, t_min, t_max, schedule, quantity, dtype
         As given.
     deviations
         The range of sqrt(m^2 + sigma^2) between those times.
@@ -44,11 +48,19 @@ class ScoreRequest:
     """
 
     def __init__(
-        self, density: Density, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
+        self,
+        density: Density,
+        eps: float,
+        t_min: float,
+        t_max: float,
+        schedule: ScheduleLike,
+        quantity: Quantity = "score",
+        dtype: DType = "float64",
     ) -> None:
         self.parts = parts_of(density)
-        if not self.parts.has_terms:
-            self.parts.plain_spline()  # refuses it, and says how to make a spline
+        self.density = density
+        self.quantity = checked_quantity(quantity)
+        self.dtype = checked_dtype(dtype)
         self.d = density.d
         self.eps = checked_eps(eps)
         self.t_min, self.t_max, self.schedule = time_range(t_min, t_max, schedule)
@@ -69,11 +81,13 @@ class ScoreRequest:
         **facts: Any,
     ) -> ScoreNetwork:
         """Wrap a graph as a score network that records this request, and any further facts."""
-        saved = {
+        saved: dict[str, Any] = {
             "eps": self.eps,
             "t_min": self.t_min,
             "t_max": self.t_max,
             "d": self.d,
+            "quantity": self.quantity,
+            "dtype": self.dtype,
         }
         if self.parts.spline is not None:
             saved["N"] = self.parts.spline.N
