@@ -6,8 +6,9 @@ from hypothesis import given, settings, strategies as st
 from oracles import forward, recount
 
 from bspline_nets import compact
-from bspline_nets.compact.algebra.piecewise_linear import between, limited, lookup
+from bspline_nets.compact.algebra.piecewise_linear import between, limited
 from bspline_nets.compact.scores.folded.folding import Fold
+from bspline_nets.compact.scores.folded.lookup import lookup
 
 seeds = st.integers(0, 2**32)
 
@@ -125,7 +126,7 @@ def test_lookup_reads_sparse_tables_at_integers(seed):
     at = np.arange(-3, 99)
     owner, index = np.nonzero(dense)
     found = run(
-        builder, [lookup(builder.inputs, owner, index, dense[owner, index])], np.column_stack([at, at])
+        builder, [lookup(builder.inputs, owner, index, dense[owner, index, None])], np.column_stack([at, at])
     )
     np.testing.assert_allclose(found, np.pad(dense.T, ((3, 9), (0, 0))), atol=1e-12)
 

@@ -126,14 +126,19 @@ def smooth(
 
 
 def smooth_known(
-    f: Function, x: Expression, eps: float | Function, interval: tuple[float, float] | None = None
+    f: Function,
+    x: Expression,
+    eps: float | Function,
+    interval: tuple[float, float] | None = None,
+    layer_price: float = 0,
 ) -> Expression:
     """Do as `smooth` does, without step 3.
 
     This is for the constructions' own functions. They have no spikes, so the fit's own samples are enough.
+    ``layer_price`` is the number of weights that the caller would give to save a layer. It favours a low degree.
     """
     fitter = _fitter(f, x, eps, interval)
-    return _wired(fitter.cheapest(), x, fitter.is_vector_valued)
+    return _wired(fitter.cheapest(layer_price / x.constant.size), x, fitter.is_vector_valued)
 
 
 def _fitter(

@@ -63,8 +63,8 @@ class Fitter:
         self._sample_values = self._values(self._samples)
         self._sample_tolerances = self.tolerance(self._samples)
 
-    def cheapest(self) -> Plan:
-        """Fit afresh with each degree, and return the plan that costs least."""
+    def cheapest(self, layer_price: float = 0) -> Plan:
+        """Fit afresh with each degree, and return the plan that costs least if a layer counts as so many weights."""
         finest = _FINEST_TOLERANCE * np.abs(self._sample_values).max(axis=1)
         if not (self._sample_tolerances > finest).all():
             raise self._too_fine()
@@ -76,7 +76,7 @@ class Fitter:
             knots = self._fewest_knots(degree, most_pieces)
             if knots is None:
                 continue
-            plan = self._plan(knots, degree)
+            plan = self._plan(knots, degree, layer_price)
             if plan is not None and (best is None or plan.cost < best.cost):
                 best = plan
         if best is None:
@@ -136,10 +136,10 @@ class Fitter:
             f"no piecewise polynomial in float64 is this close to f on [{lo:g}, {hi:g}]; f must be continuous"
         )
 
-    def _plan(self, knots: np.ndarray, degree: int) -> Plan | None:
+    def _plan(self, knots: np.ndarray, degree: int, layer_price: float = 0) -> Plan | None:
         pieces = self._interpolant(knots, degree)
         least_tolerance = float(self.tolerance(np.union1d(knots, self._samples)).min())
-        return make_plan(pieces, self._values(knots), least_tolerance, self._strict)
+        return make_plan(pieces, self._values(knots), least_tolerance, self._strict, layer_price)
 
     def _loads(self, knots: np.ndarray, degree: int) -> np.ndarray:
         """Measure each piece's largest error, as a fraction of what the fit may have."""

@@ -12,10 +12,6 @@ from ...support.arguments import real_array
 from .expression import Expression, Operand, as_expression
 from .too_fine import TooFine
 
-# `lookup` copies its index once for this many integers. It is a choice: longer chunks need fewer copies, but their
-# hinges reach larger values, and so round more.
-_CHUNK = 16
-
 
 def magnitude(x: Expression) -> Expression:
     """Compute |x| as ``relu(x) + relu(-x)``."""
@@ -219,44 +215,3 @@ def _nearest(knots: np.ndarray, point: float) -> int:
     above = min(int(np.searchsorted(knots, point)), len(knots) - 1)
     below = max(above - 1, 0)
     return below if point - knots[below] <= knots[above] - point else above
-
-
-def lookup(index: Expression, owner: np.ndarray, at: np.ndarray, values: np.ndarray) -> Expression:
-    """Read a sparse table for each entry of ``index``, at integers.
-
-    Entry ``owner[i]`` of the result is ``values[i] >= 0`` where its index equals ``at[i] >= 0``, and it is 0 at all
-    other integers. So each value has a hat, which rises over the unit cell before its integer and falls over the next.
-
-    The hinges do not read the index itself, but a copy that is clamped to one chunk of cells. So their values stay
-    small, and rounding does not grow with the table.
-    """
-    n_tables = index.constant.size
-
-    # The tables lie end to end on one line. Each has a span of whole chunks, with room to spare after its last hat,
-    # and its index is shifted by 1, so that the hat at 0 starts at the start of the span.
-    span = ((int(at.max()) + 3) // _CHUNK + 2) * _CHUNK
-    peaks = owner * span + at + 1
-    cells, slopes = _totals(np.concatenate([peaks - 1, peaks]), np.concatenate([values, -values]))
-
-    # A cell's slope starts with one hinge and ends with another. At the end of a chunk the clamp ends it instead.
-    inner = (cells + 1) % _CHUNK > 0
-    kinks, weights = _totals(
-        np.concatenate([cells, cells[inner] + 1]), np.concatenate([slopes, -slopes[inner]])
-    )
-
-    chunk_starts, chunk_of_kink = np.unique(kinks // _CHUNK * _CHUNK, return_inverse=True)
-    table_of_chunk, start_in_table = np.divmod(chunk_starts, span)
-    indices = index.hold().reshape(-1)
-    within_chunk = clamp(indices[table_of_chunk] + (1 - start_in_table), 0, _CHUNK)
-    hinges = (within_chunk[chunk_of_kink] - kinks % _CHUNK).relu()
-    sums = (hinges * weights).collect(kinks // span, n_tables)
-
-    largest = np.zeros(n_tables)
-    np.maximum.at(largest, owner, values)
-    return sums.within(0, largest, replace=True).reshape(*index.shape)
-
-
-def _totals(keys: np.ndarray, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sort the distinct keys, and sum the amounts that each of them has."""
-    distinct, inverse = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(inverse, amounts)

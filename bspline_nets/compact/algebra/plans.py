@@ -58,7 +58,9 @@ def _directions(n_knots: int) -> np.ndarray:
     return zigzag(n_knots)[1:, None]
 
 
-def make_plan(pieces: Pieces, at_knots: np.ndarray, tolerance: float, strict: bool) -> Plan | None:
+def make_plan(
+    pieces: Pieces, at_knots: np.ndarray, tolerance: float, strict: bool, layer_price: float
+) -> Plan | None:
     """Plan the wiring of a fit, given f's values (knots, functions) and the least tolerance on the interval.
 
     If rounding would take more than its share, the result is None when ``strict``. Otherwise the plan's cost is
@@ -75,7 +77,7 @@ def make_plan(pieces: Pieces, at_knots: np.ndarray, tolerance: float, strict: bo
     if strict and (table_too_fine or products_too_fine):
         return None
     penalty = 1 + max(0, rounding / tolerance - _ROUNDING_SHARE)
-    return Plan(_weights(tables, sizes, product_error) * penalty, pieces, tables, product_error)
+    return Plan(_weights(tables, sizes, product_error, layer_price) * penalty, pieces, tables, product_error)
 
 
 def nested_tables(pieces: Pieces, at_knots: np.ndarray) -> np.ndarray:
@@ -152,17 +154,17 @@ def _table_rounding(knots: np.ndarray, tables: np.ndarray, sizes: list[float]) -
     return _SPACING * (cancelled + _RESULT_ROUNDINGS * sizes[0])
 
 
-def _weights(tables: np.ndarray, sizes: list[float], product_error: float) -> int:
-    """Estimate the weights of the table and of the products."""
+def _weights(tables: np.ndarray, sizes: list[float], product_error: float, layer_price: float) -> float:
+    """Estimate the weights of the table and of the products, and add the price of the products' layers."""
     degree, n_knots, n_functions = tables.shape
     n_columns = degree * n_functions
     if degree > 1:
         n_columns += 1  # X is a column too.
-    weights = n_knots * (_WEIGHTS_PER_HINGE + n_columns)
+    weights: float = n_knots * (_WEIGHTS_PER_HINGE + n_columns)
     for k in range(degree - 1):
         # While X multiplies partial result k + 1, each layer also carries X and the k tables that still wait.
         layers = folds_for(sizes[k + 1], product_error) + _LAYERS_BESIDE_FOLDS
-        weights += layers * (1 + n_functions * (_WEIGHTS_PER_FOLD + k))
+        weights += layers * (layer_price + 1 + n_functions * (_WEIGHTS_PER_FOLD + k))
     return weights
 
 

@@ -66,7 +66,8 @@ from ....costs import TooCostly
 from ....network.parts import part
 from ...algebra.arithmetic import dot
 from ...algebra.expression import Expression, concatenate
-from ...algebra.piecewise_linear import lookup, magnitude, maximum, minimum
+from ...algebra.piecewise_linear import magnitude, maximum, minimum
+from .lookup import lookup
 
 _LEAST_BLOCK = -2  # Near u = 0, the high residues serve negative indices, which have no coefficients.
 _MOST_BLOCKS = 2**36  # A table's index must be close to an integer. Up to here, float64 resolves it to 2^-16.
@@ -190,7 +191,7 @@ def coefficients(folds: Sequence[Fold], indices: np.ndarray, values: np.ndarray)
     # A bump's residues choose its table, and its blocks give its place in that table.
     blocks, residues = np.divmod(indices, period)
     tables = np.ravel_multi_index(tuple(residues.T), flat_block.shape)
-    return lookup(flat_block, tables, blocks @ strides, values).hold()
+    return lookup(flat_block, tables, blocks @ strides, values[:, None])[..., 0].hold()
 
 
 class Copies(NamedTuple):
