@@ -15,6 +15,7 @@ from ..diffusion.predictions import Quantity
 from ..diffusion.scales import Scales
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike
+from ..scores.conversion import prediction_from_cube
 from ..support.arguments import line_values, points_or_line, time_array
 
 
@@ -159,11 +160,7 @@ class ModelLaw(ABC):
         array([[12.]])
         """
         on_cube = self.cube_law.predict(self._on_cube(x), t, schedule, quantity)
-        if quantity == "score":
-            return self.frame.gradient_from_cube(on_cube)
-        if quantity == "x0":
-            return self.frame.from_cube(on_cube)
-        return self.frame.vector_from_cube(on_cube)
+        return prediction_from_cube(self.frame, quantity, on_cube)
 
     def divergence(self, x: ArrayLike, t: ArrayLike = 0, schedule: ScheduleLike = None) -> np.ndarray:
         """Evaluate the divergence of `score`, which is the Laplacian of `logpdf` in x.

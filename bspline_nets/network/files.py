@@ -23,7 +23,9 @@ from .record import BuildRecord
 from .saved_graph import checked_labels, checked_leaf, decoded, encoded, graph_arrays, graph_of
 
 FORMAT = "bspline_nets.network"
-VERSION = 2
+VERSION = (
+    3  # A reader of version 2 would take any network of a score's kind for a score, whatever its quantity.
+)
 
 _BESIDE = "graph_"  # In a plain file, the graph's entries have this prefix.
 

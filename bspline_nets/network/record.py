@@ -17,7 +17,7 @@ class BuildRecord(NamedTuple):
         The construction, such as "paper.product". By default it is empty.
     parameters
         The construction's arguments by name, such as "eps", as values that JSON can hold. A score network adds its
-        schedule and switches, and a checked fit adds its "evidence". By default there are none.
+        schedule, quantity and switches, and a checked fit adds its "evidence". By default there are none.
     tolerance
         How close ``net(x)`` is to what exact arithmetic would give with the same weights. This is not the distance to
         the function that the network approximates, which is eps. It is eps / 100, or by default 1e-9.
@@ -45,3 +45,8 @@ class BuildRecord(NamedTuple):
     def is_score(self) -> bool:
         """Whether the construction returns a `ScoreNetwork`, whose last input is the time."""
         return self.name.endswith((".score", ".across"))
+
+    @property
+    def dtype(self) -> Any:
+        """The precision that the network was made for: "float32" if its parameters say so, and otherwise "float64"."""
+        return self.parameters.get("dtype", "float64")

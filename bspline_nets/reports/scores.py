@@ -14,6 +14,7 @@ from matplotlib.colors import LogNorm, Normalize
 from ..diffusion.density import checked_diffuse
 from ..scores.adapter import Score, ScoreLike
 from ..scores.comparison import DensityLike, Law, paired
+from ..scores.conversion import error_weight
 from ..support.arguments import integer, real
 from .networks import affordable_points
 from .scene import MOST_PIXELS, Plane, Scene, on_slice, range_of
@@ -54,6 +55,8 @@ def score(
     **known: Any,
 ) -> None:
     """Draw sigma_t times a score: its value in one dimension, and otherwise its length and direction within a plane.
+
+    A network of another quantity is converted to the score.
 
     Parameters
     ----------
@@ -125,6 +128,7 @@ def score_error(
 ) -> None:
     """Draw a score's distance from a density's own, times sigma_t sqrt(p_t), as the error bound weighs it.
 
+    A network of another quantity is compared in that quantity, and without the factor sigma_t, as its bound is.
     Past two dimensions the distance is that of the whole vectors, and p_t is scaled to mass 1 within the plane.
 
     Parameters
@@ -155,7 +159,10 @@ def score_error(
     def distance_and_log_p(z: np.ndarray, t: float) -> np.ndarray:
         scales = own.schedule.scales([t])
         log_p, true = checked_diffuse(law.judge, z, scales)
-        return np.column_stack([scales.sigma * np.linalg.norm(own(z, t) - true, axis=1), log_p])
+        if own.quantity != "score":
+            true = law.judge.predict(z, t, own.schedule, own.quantity)
+        distance = np.linalg.norm(own.predict(z, t, own.quantity) - true, axis=1)
+        return np.column_stack([error_weight(own.quantity, scales.sigma) * distance, log_p])
 
     columns, rows, values, plane = _field(ax, own, scene, t, coordinates, distance_and_log_p)
     distance, log_p = np.moveaxis(values, -1, 0)
@@ -165,7 +172,10 @@ def score_error(
     mesh = ax.pcolormesh(
         columns, rows, np.maximum(error, bottom), cmap="magma", norm=LogNorm(bottom, top), rasterized=True
     )
-    ax.figure.colorbar(mesh, ax=ax, extend="min", label=r"$\sigma_t \sqrt{p_t}$ |error|")
+    label = r"$\sigma_t \sqrt{p_t}$ |error|"
+    if own.quantity != "score":
+        label = rf"$\sqrt{{p_t}}$ |error of {own.quantity}|"
+    ax.figure.colorbar(mesh, ax=ax, extend="min", label=label)
 
 
 def _field(

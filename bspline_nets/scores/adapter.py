@@ -1,7 +1,8 @@
 """One form for every kind of score, so that each tool is written once.
 
 A user may pass a score network, a density, a fitted model, a torch module or a plain function. `Score.of` turns any of
-them into a `Score`: a function of (x, t), with whatever is known of its schedule, its times and its dimension.
+them into a `Score`: a function of (x, t), with whatever is known of its schedule, its times and its dimension. A
+network or a module that predicts another quantity is converted, so calling a `Score` always gives the score.
 
 A score can be asked in two ways: at a time t, or at a value of log tau, where ``tau = sigma / m`` is the noise in
 ``x_t / m``. Data of any size has features about one unit wide in log tau, under any schedule. So that is the clock of
@@ -18,15 +19,20 @@ from numpy.typing import ArrayLike
 
 from ..diffusion.density import Density, checked_diffuse
 from ..diffusion.frame import Frame
+from ..diffusion.predictions import Quantity
 from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule, is_same_process
 from ..diffusion.times import ScheduleLike, schedule_until, time_range
-from ..support.arguments import integer, points_or_line, real, real_array
+from ..network.float32 import float32_pass
+from ..support.arguments import integer, points_or_line, real
 from ..support.messages import point_text
-from .callables import ScoreFunction, as_function, exported_times
-from .network import Handover, ScoreNetwork
+from .callables import ScoreFunction, as_function, exported_record, exported_times, is_module
+from .meaning import Meaning, shaped_like
+from .network import Handover, ScoreNetwork, network_inputs
 from .predictor import Predictor
-from .process import exported_schedule
+
+PredictionFunction = Callable[[np.ndarray, Any, Quantity], np.ndarray]
+"""From points (n, d) of the cube, a time and the name of a quantity to that quantity (n, d)."""
 
 
 @runtime_checkable
@@ -94,6 +100,10 @@ class Score(NamedTuple):
         The way from the data's units to the cube, if they differ. ``function`` and ``exact`` work on the cube.
     exact
         The same score at any noise, for a density or a fitted model.
+    quantity
+        What the network or the module behind the function outputs.
+    predictions
+        Any quantity, on the cube. A plain function has none, since it does not say what it gives.
     """
 
     function: ScoreFunction
@@ -104,6 +114,8 @@ class Score(NamedTuple):
     d: int | None = None
     frame: Frame | None = None
     exact: ExactScore | None = None
+    quantity: Quantity = "score"
+    predictions: PredictionFunction | None = None
 
     @classmethod
     def of(
@@ -137,7 +149,37 @@ class Score(NamedTuple):
 
     def __call__(self, x: np.ndarray, t: Any) -> np.ndarray:
         """Evaluate the score (n, d) at points (n, d) and a time, which is a number or (n,)."""
-        return _shaped_like(x, self.function(x.copy(), t))  # a user's function may write into its input
+        return shaped_like(x, self.function(x.copy(), t))  # a user's function may write into its input
+
+    def predict(self, x: np.ndarray, t: Any, quantity: Quantity) -> np.ndarray:
+        """Evaluate a quantity (n, d). That of a plain function is converted from its score."""
+        if quantity == "score":
+            return self(x, t)
+        if self.predictions is None:
+            return Meaning("score", self.schedule).on_cube(self.function, x, t, quantity)
+        return self.predictions(x, t, quantity)
+
+    def standing_for(self, function: ScoreFunction, meaning: Meaning) -> Score:
+        """Take the values from a function that has this meaning, and keep the times and all else that is known."""
+        meaning = meaning._replace(frame=unless_identity(meaning.frame))
+        predictions = partial(meaning.on_cube, function)
+        return self._replace(
+            function=partial(predictions, quantity="score"),
+            frame=meaning.frame,
+            quantity=meaning.quantity,
+            predictions=predictions,
+        )
+
+    def in_own_dtype(self) -> Score:
+        """Run a float32 network by a float32 pass, in which its bound is claimed. Any other score stays as it is."""
+        network = self.network
+        if network is None or network.dtype != "float32":
+            return self
+
+        def in_float32(x: np.ndarray, t: Any) -> np.ndarray:
+            return float32_pass(network, network_inputs(network, x, t))
+
+        return self.standing_for(in_float32, _meaning_of(network))
 
     def finite(self, x: np.ndarray, t: float) -> np.ndarray:
         """Evaluate the score at one time, and raise a `ValueError` if a value is not finite."""
@@ -151,7 +193,7 @@ class Score(NamedTuple):
         if self.exact is None:
             return self.finite(x, self.time_of(log_tau))
         _, values = self.exact.diffuse(x.copy(), self.scales_at(log_tau))
-        values = _shaped_like(x, values)
+        values = shaped_like(x, values)
         if not np.isfinite(values).all():
             raise _not_finite(x, values, self.schedule.time_of(log_tau))
         return values
@@ -218,13 +260,17 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     if isinstance(source, Score):
         return source
     if isinstance(source, ScoreNetwork):
-        return _from_network(source)
+        own = _from_network(source)
+        return own._replace(quantity="score") if getattr(score, "__name__", "") == "score" else own
     predictor = getattr(source, "predictor", None)
     # A module that `to_torch` made from a law stands for that law, whose score is exact at any noise.
     if isinstance(predictor, Predictor):
-        return _adapted(cast(ScoreLike, predictor.source), predictor.schedule, t_max)
+        law = _adapted(cast(ScoreLike, predictor.source), predictor.schedule, t_max)
+        return law._replace(quantity=predictor.quantity)
+    if record := exported_record(source):
+        return _from_exported(source, record)
 
-    schedule = exported_schedule(source) or schedule_until(schedule, math.inf if t_max is None else t_max)
+    schedule = schedule_until(schedule, math.inf if t_max is None else t_max)
     if isinstance(source, Density):
         return _from_density(source, schedule)
     if isinstance(source, FittedModel):
@@ -233,29 +279,51 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
 
 
 def _owner(score: ScoreLike) -> Any:
-    """Go from a method ``thing.score`` to the thing, which knows more. Anything else stands for itself."""
-    if getattr(score, "__name__", "") == "score":
-        return getattr(score, "__self__", score)
-    return score
+    """Go from a method such as ``thing.score`` to the thing, which knows more. Anything else stands for itself."""
+    owner = getattr(score, "__self__", score)
+    name = getattr(score, "__name__", "")
+    is_own_output = (name == "predict" and isinstance(owner, ScoreNetwork)) or (
+        name == "forward" and is_module(owner)
+    )
+    return owner if name == "score" or is_own_output else score
+
+
+def _meaning_of(network: ScoreNetwork) -> Meaning:
+    return Meaning(network.quantity, network.schedule, network.frame)
 
 
 def _from_network(network: ScoreNetwork) -> Score:
-    frame = unless_identity(network.frame)
-    function = partial(on_cube, network.score, frame) if frame else network.score
-    return Score(function, network.schedule, network.t_min, network.t_max, network, network.n_outputs, frame)
+    known = Score(network.predict, network.schedule, network.t_min, network.t_max, network, network.n_outputs)
+    return known.standing_for(network.predict, _meaning_of(network))
+
+
+def _from_exported(module: Any, record: dict[str, Any]) -> Score:
+    function = as_function(module)
+    meaning = Meaning.of_record(record, record["d"])
+    # The record's times have not been rounded to the module's precision, which could take one past the schedule's end.
+    known = Score(function, meaning.schedule, record["t_min"], record["t_max"], d=record["d"])
+    return known.standing_for(function, meaning)
 
 
 def _from_density(density: Density, schedule: Schedule) -> Score:
     function = partial(density.score, schedule=schedule)
-    return Score(
-        function, schedule, d=density.d, exact=ExactScore(partial(checked_diffuse, density), density)
-    )
+    exact = ExactScore(partial(checked_diffuse, density), density)
+    return Score(function, schedule, d=density.d, exact=exact, predictions=_predictions_of(density, schedule))
 
 
 def _from_model(model: FittedModel, schedule: Schedule) -> Score:
-    function = partial(model.cube_score, schedule=schedule)
-    exact = ExactScore(model.cube_diffuse, model.density)
-    return Score(function, schedule, d=model.d, frame=unless_identity(model.frame), exact=exact)
+    return Score(
+        partial(model.cube_score, schedule=schedule),
+        schedule,
+        d=model.d,
+        frame=unless_identity(model.frame),
+        exact=ExactScore(model.cube_diffuse, model.density),
+        predictions=_predictions_of(model.cube_law, schedule),
+    )
+
+
+def _predictions_of(law: Density, schedule: Schedule) -> PredictionFunction:
+    return lambda z, t, quantity: law.predict(z, t, schedule, quantity)
 
 
 def _from_callable(score: Any, schedule: Schedule) -> Score:
@@ -267,19 +335,6 @@ def _from_callable(score: Any, schedule: Schedule) -> Score:
 def unless_identity(frame: Frame | None) -> Frame | None:
     """Drop a frame that changes nothing, so that its score counts as being on the cube."""
     return None if frame is None or frame.is_identity else frame
-
-
-def on_cube(score: ScoreFunction, frame: Frame, z: np.ndarray, t: Any) -> np.ndarray:
-    """Evaluate in the cube's coordinates a score that works in the data's units."""
-    return frame.gradient_to_cube(score(frame.from_cube(z), t))
-
-
-def _shaped_like(x: np.ndarray, values: Any) -> np.ndarray:
-    """Check that a score has returned one real vector for each point."""
-    values = real_array("the score's values", values)
-    if values.shape != x.shape:
-        raise ValueError(f"score(x, t) must return x's shape, {x.shape}, but it returned {values.shape}")
-    return values
 
 
 def _not_finite(x: np.ndarray, values: np.ndarray, t: float) -> ValueError:

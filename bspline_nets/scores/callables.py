@@ -4,6 +4,7 @@ PyTorch is an extra, and slow to import. A caller who holds a module has importe
 """
 
 import inspect
+import json
 import sys
 from collections.abc import Callable
 from itertools import chain
@@ -18,9 +19,14 @@ ScoreFunction = Callable[[np.ndarray, Any], Any]
 """From points (n, d) and a time, which is a number or (n,), to the score (n, d)."""
 
 
+def is_module(score: Any) -> bool:
+    """Tell whether an object is a torch module."""
+    return "torch" in sys.modules and isinstance(score, sys.modules["torch"].nn.Module)
+
+
 def as_function(score: Any) -> ScoreFunction:
     """Return a function of NumPy arrays, or raise a `ValueError` if the object cannot be a score."""
-    if "torch" in sys.modules and isinstance(score, sys.modules["torch"].nn.Module):
+    if is_module(score):
         return _module_as_function(score)
     if isinstance(score, Network) or not callable(score):
         raise ValueError(
@@ -31,11 +37,19 @@ def as_function(score: Any) -> ScoreFunction:
 
 def exported_times(score: Any) -> tuple[float | None, float | None]:
     """Read t_min and t_max from a score network that `to_torch` made into a module. Any other score has none."""
-    times = getattr(score, "_buffers", {}).get("time_range")
+    # A compiled module holds the original under this name.
+    times = getattr(getattr(score, "_orig_mod", score), "_buffers", {}).get("time_range")
     if times is None:
         return None, None
     t_min, t_max = times.tolist()
     return t_min, t_max
+
+
+def exported_record(score: Any) -> dict[str, Any] | None:
+    """Read the parameters of a score network that `to_torch` made into a module. Any other score has none."""
+    if exported_times(score) == (None, None) or getattr(score, "record", None) is None:
+        return None
+    return json.loads(bytes(score.record.tolist()))
 
 
 def _module_as_function(module: Any) -> ScoreFunction:
@@ -44,7 +58,8 @@ def _module_as_function(module: Any) -> ScoreFunction:
     # The inputs need the type and the device of the module's own tensors.
     own_tensors = chain(module.parameters(), module.buffers())
     like = next(own_tensors, torch.zeros(0, dtype=torch.float64))
-    takes_one_tensor = len(inspect.signature(module.forward).parameters) == 1
+    is_exported = exported_times(module) != (None, None)
+    takes_one_tensor = is_exported or len(inspect.signature(module.forward).parameters) == 1
 
     @torch.no_grad()
     def score(x: np.ndarray, t: Any) -> np.ndarray:

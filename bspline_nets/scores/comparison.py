@@ -5,7 +5,6 @@ is that a comparison takes place in the process that the score was made for. A p
 is, so it is taken to stand for the law's own ``score`` method.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ import numpy as np
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
 from ..diffusion.parts import parts_of
+from ..diffusion.predictions import Quantity
 from ..diffusion.times import ScheduleLike
 from ..diffusion.units import converted
-from .adapter import FittedModel, Score, ScoreLike, on_cube, unless_identity
+from .adapter import FittedModel, Score, ScoreLike, unless_identity
+from .meaning import Meaning
 
 DensityLike = Density | FittedModel
 
@@ -65,17 +66,19 @@ def paired(
     schedule: ScheduleLike = None,
     t_min: float | None = None,
     t_max: float | None = None,
+    quantity: Quantity = "score",
 ) -> tuple[Score, Law]:
     """Adapt a score and a law, both in the data's units, so that ``score(z, t)`` is that of ``law.density`` if right.
 
-    The two results have the same ``frame``, and the score knows its dimension.
+    The two results have the same ``frame``, and the score knows its dimension. A plain function is taken to give
+    ``quantity``.
     """
     law = Law.of(density)
     given = Score.of(score, schedule, t_min, t_max, any_units=True)
     d = law.density.d
     if given.d is None:
-        function = partial(on_cube, given.__call__, law.frame) if law.frame else given.function
-        return given._replace(function=function, d=d, frame=law.frame), law
+        meaning = Meaning(quantity, given.schedule, law.frame)
+        return given.standing_for(given.function, meaning)._replace(d=d), law
     if given.d != d:
         raise ValueError(f"the score has d = {given.d}, but the density has d = {d}; give two that match")
     if bool(given.frame) != bool(law.frame) and _is_made_from(given, law.density):

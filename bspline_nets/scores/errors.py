@@ -4,6 +4,8 @@ The error at a time is the paper's: the distance in L2(p_t), times sigma_t. A sc
 so that factor makes the errors of all times comparable::
 
     error(t) = sigma_t sqrt(integral of p_t |score - grad log p_t|^2)
+
+The other predicted quantities do not grow so, and their error is the distance alone.
 """
 
 import math
@@ -14,11 +16,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..costs import MOST_WORK, TooCostly, limits, scientific
+from ..diffusion.predictions import Quantity, checked_quantity
 from ..diffusion.times import ScheduleLike, log_time_rule
 from ..reference import Estimate
 from ..support.arguments import integer, real, real_array
 from .adapter import Score, ScoreLike
 from .comparison import DensityLike, paired
+from .conversion import error_weight
 from .true_scores import TrueScore, true_score_of
 
 # The default number of points at each time is what this much work allows, between two limits. All three are choices.
@@ -57,7 +61,7 @@ class Errors(NamedTuple):
     uncertainty
         Of ``network``: its standard error among the nodes' independent groups, plus the quadrature's error.
     largest
-        The largest entry of sigma_t times the given score.
+        The largest entry of sigma_t times the given score, or of any other quantity itself.
     points
         The number of nodes.
     """
@@ -77,11 +81,14 @@ def score_error(
     t: ArrayLike,
     schedule: ScheduleLike = None,
     *,
+    quantity: Quantity | None = None,
     target: bool = False,
     points: int | None = None,
     seed: int = 0,
 ) -> Estimate:
-    """Measure ``sigma_t * sqrt(integral of p_t |score - grad log p_t|^2)`` at each time.
+    """Measure ``sigma_t * sqrt(integral of p_t |score - grad log p_t|^2)`` at each time, which eps bounds.
+
+    Any quantity but the score has this error without the factor sigma_t. A float32 network is run in float32.
 
     For a spline, a fitted model and a small `GaussianMixture`, the true score comes from an independent quadrature. Any
     other density gives its own. The integral is over Sobol points for a spline, and otherwise over exact draws.
@@ -99,6 +106,10 @@ def score_error(
         Positive times, of any shape.
     schedule
         By default the score's own, and otherwise beta = 1.
+    quantity
+        What is compared with the truth: "score", "noise", "x0", "v" or "velocity". By default it is what a network or
+        its module outputs, and otherwise the score. Those are converted to any other quantity, but a callable is taken
+        to give this one itself.
     target
         Whether p_0 is the function that `SplineDensity.from_function` was given, in place of its spline.
     points
@@ -117,8 +128,8 @@ def score_error(
     ------
     ValueError
         If a time is not positive or is outside the score's range, if ``target`` is asked of a density that records no
-        function, if the score returns the wrong shape, if a fitted model's noise cannot be applied to the other law, or
-        if an option is invalid or contradicts the score.
+        function, if the score returns the wrong shape, if a fitted model's noise cannot be applied to the other law, if
+        the conversion to the quantity is singular, or if an option is invalid or contradicts the score.
     TooCostly
         If the network is so large that even a few points would take minutes, and ``points`` is not given, or if the
         points would take more memory than `limits` allows.
@@ -130,10 +141,11 @@ def score_error(
     >>> score_error(lambda x, t: uniform.score(x, t) + 0.1, uniform, t=[50]).value.round(6)
     array([0.1])
     """
-    given, law = paired(score, density, schedule)
+    of_a_callable = "score" if quantity is None else checked_quantity(quantity)
+    given, law = paired(score, density, schedule, quantity=of_a_callable)
     times = real_array("t", t)
     truth = true_score_of(law.judge, given.schedule, target)
-    rows = measure(given, [truth], times.ravel().tolist(), points, seed)
+    rows = measure(given, [truth], times.ravel().tolist(), points, seed, quantity=quantity or given.quantity)
     values = np.reshape([row.network for row in rows], times.shape)
     uncertainties = np.reshape([row.uncertainty for row in rows], times.shape)
     return Estimate(values[()], uncertainties[()])  # a single time gives numbers
@@ -152,7 +164,8 @@ def integrated_score_error(
 ) -> Estimate:
     """Measure Theorem B.8's integral over t of ``integral of p_t |score - grad log p_t|^2``.
 
-    It uses Gauss rules in log t, and `score_error` at their nodes.
+    It uses Gauss rules in log t, and `score_error` at their nodes. A network of another quantity is converted to the
+    score.
 
     Parameters
     ----------
@@ -233,12 +246,15 @@ def measure(
     seed: int = 0,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     work: float = _DEFAULT_WORK,
+    quantity: Quantity = "score",
 ) -> list[Errors]:
     """Measure a score at each time against a spline's true score and, if that follows, against its function's.
 
     Without ``points``, their number is chosen so that the score takes about ``work`` multiply-adds in all.
-    ``progress`` wraps the list of times, to show how far the measurement has come.
+    ``progress`` wraps the list of times, to show how far the measurement has come. The errors are those of
+    ``quantity``.
     """
+    score = score.in_own_dtype()
     times = [real("t", t, 0) for t in times]
     seed = integer("seed", seed, 0)
     d = score.d or 1
@@ -254,9 +270,9 @@ def measure(
 
     rows = []
     for t in progress(times):
-        row = _errors_at(score, truths, t, points, seed)
+        row = _errors_at(score, truths, quantity, t, points, seed)
         while _needs_more_points(row) and _GROWTH * row.points <= most:
-            row = _errors_at(score, truths, t, _GROWTH * row.points, seed)
+            row = _errors_at(score, truths, quantity, t, _GROWTH * row.points, seed)
         rows.append(row)
     return rows
 
@@ -279,27 +295,32 @@ def _needs_more_points(row: Errors) -> bool:
     return row.largest <= _ROUNDING
 
 
-def _errors_at(score: Score, truths: Sequence[TrueScore], t: float, points: int, seed: int) -> Errors:
+def _errors_at(
+    score: Score, truths: Sequence[TrueScore], quantity: Quantity, t: float, points: int, seed: int
+) -> Errors:
     _, sigma = truths[0].scales(t)
     x, volumes = truths[-1].nodes(t, points, seed)  # a function's nodes cover its spline too
     groups = truths[-1].groups(len(x))
-    found = score(x, t)
+    weight = error_weight(quantity, sigma)
+    found = weight * score.predict(x, t, quantity)
 
     own = truths[0].at(x, t)
-    network, standard_error = _root_mean_square(sigma * (found - own.score), volumes * own.p, groups)
+    of_spline = weight * truths[0].predict(x, t, quantity, own.score)
+    network, standard_error = _root_mean_square(found - of_spline, volumes * own.p, groups)
     spline = total = None
     if len(truths) > 1:
         function = truths[1].at(x, t)
+        of_function = weight * truths[1].predict(x, t, quantity, function.score)
         weights = volumes * function.p
-        spline, _ = _root_mean_square(sigma * (own.score - function.score), weights, groups)
-        total, _ = _root_mean_square(sigma * (found - function.score), weights, groups)
+        spline, _ = _root_mean_square(of_spline - of_function, weights, groups)
+        total, _ = _root_mean_square(found - of_function, weights, groups)
     return Errors(
         t=t,
         network=network,
         spline=spline,
         total=total,
         uncertainty=standard_error + own.error,
-        largest=sigma * abs(found).max(),
+        largest=abs(found).max(),
         points=len(x),
     )
 

@@ -1,7 +1,8 @@
-"""Networks that stand for a score.
+"""Networks that stand for a score, or for another quantity that a diffusion model predicts.
 
 A plain `Network` maps vectors to vectors. A `ScoreNetwork` also knows that its last input is a time, which process that
-time refers to, and between which times it is right. These facts are kept in its record, so they survive saving.
+time refers to, which quantity it gives, and between which times it is right. These facts are kept in its record, so
+they survive saving.
 """
 
 from collections.abc import Sequence
@@ -11,12 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..diffusion.frame import Frame
-from ..diffusion.schedule import Schedule, from_record, to_record
+from ..diffusion.predictions import Quantity
+from ..diffusion.schedule import Schedule, to_record
 from ..diffusion.times import time_range
 from ..network.core import Network
+from ..network.float32 import DType, checked_dtype
 from ..network.graph import Node
 from ..network.record import BuildRecord
 from ..support.arguments import point_array, real, require_times, time_array
+from .conversion import Conversion, prediction_to_cube
+from .meaning import Meaning
 
 
 class Handover(NamedTuple):
@@ -27,7 +32,7 @@ class Handover(NamedTuple):
 
 
 class ScoreNetwork(Network):
-    """A network from (x1, ..., xd, t) to a score, which knows its schedule and its times.
+    """A network from (x1, ..., xd, t) to a score or another predicted quantity, which knows its schedule and its times.
 
     It is made by `compact.score`, `paper.score` or `Model.network`, or read by `load`.
 
@@ -38,6 +43,12 @@ class ScoreNetwork(Network):
 
     Attributes
     ----------
+    quantity
+        What it outputs: "score", "noise", "x0", "v" or "velocity".
+    dtype
+        The precision of the plain forward pass in which a compact network's bound holds, "float64" or "float32".
+    method
+        The construction that made it, such as "separated", "folded" or "paper". After training it is "trained".
     schedule
         The forward process that its times refer to.
     t_min, t_max
@@ -57,6 +68,9 @@ class ScoreNetwork(Network):
     (2, 1)
     """
 
+    quantity: Quantity
+    dtype: DType
+    method: str
     schedule: Schedule
     t_min: float
     t_max: float
@@ -119,26 +133,61 @@ class ScoreNetwork(Network):
         Raises
         ------
         ValueError
-            If the graph's inputs are not d + 1, or if the schedule, the times, a switch or the frame is invalid.
+            If the graph's inputs are not d + 1, or if a field of the record is invalid.
         """
         network = super().from_graph(graph, about)
         if graph.n_inputs != graph.n_outputs + 1:
             raise ValueError("its inputs are not those of a score")
         saved = network.about.parameters
-        schedule = from_record(saved)
+        network.quantity, schedule, network.frame = Meaning.of_record(saved, graph.n_outputs)
+        network.dtype = checked_dtype(network.about.dtype)
+        # A compact network's record names no method if it dates from when there was only one.
+        network.method = str(
+            saved.get("method", "paper" if network.about.name.startswith("paper") else "folded")
+        )
         t_min, t_max = network.about.domain[-1]
         network.t_min, network.t_max, network.schedule = time_range(t_min, t_max, schedule)
         network.switches = tuple(
             Handover(real("a switch's start", start), real("a switch's end", end))
             for start, end in saved.get("switches", ())
         )
-        network.frame = None
-        if saved.get("frame") is not None:
-            network.frame = Frame.checked(graph.n_outputs, *saved["frame"])
         return network
 
-    def score(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
+    def predict(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
         """Evaluate the network at points and times.
+
+        Parameters
+        ----------
+        x
+            The points, of shape (n, d).
+        t
+            One time for all points, or one for each, of shape (n,).
+
+        Returns
+        -------
+        numpy.ndarray
+            Its own ``quantity``, of shape (n, d).
+
+        Raises
+        ------
+        ValueError
+            If a shape is wrong, or if a time is outside ``[t_min, t_max]``.
+        TooCostly
+            If the evaluation is past `limits`.
+
+        Examples
+        --------
+        >>> from bspline_nets import SplineDensity, compact
+        >>> net = compact.score(SplineDensity([1, 1], degree=0), eps=0.01, t_min=0.5, t_max=2)
+        >>> net.quantity, net.predict([[1.0]], t=2).round(1)
+        ('score', array([[-1.]]))
+        """
+        return self(network_inputs(self, x, t))
+
+    def score(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
+        """Evaluate the score at points and times. A network of another quantity converts its output.
+
+        The conversion may magnify the network's error. From "x0" it does so by m / sigma.
 
         Parameters
         ----------
@@ -155,14 +204,41 @@ class ScoreNetwork(Network):
         Raises
         ------
         ValueError
-            If a shape is wrong, or if a time is outside ``[t_min, t_max]``.
+            If a shape is wrong, or if a time is outside ``[t_min, t_max]``. Also if the conversion is singular at a
+            time, or magnifies eps to 1, which is the size of sigma times a score.
         TooCostly
             If the evaluation is past `limits`.
         """
-        points = point_array(x, self.n_outputs)
-        times = time_array(t, len(points))
-        require_times(times, self.t_min, self.t_max)
-        inputs = np.empty((len(points), self.n_inputs))
-        inputs[:, :-1] = points
-        inputs[:, -1] = np.clip(times, self.t_min, self.t_max)  # an end may have been rounded to float32
-        return self(inputs)
+        inputs = network_inputs(self, x, t)
+        if self.quantity == "score":
+            return self(inputs)
+
+        points, times = inputs[:, :-1], inputs[:, -1]
+        conversion = Conversion.between(self.quantity, "score", self.schedule, times)
+        bounds = self.about.parameters.get("eps", 0) * conversion.magnification
+        if bounds.max(initial=0) >= 1:
+            raise ValueError(
+                f"this network gives {self.quantity!r}, and its error could swamp the score at t = "
+                f"{times[bounds.argmax()]:g}; use predict, or build it with quantity='score' or a smaller eps"
+            )
+        values = self(inputs)
+        if self.frame is None:
+            return conversion.applied_to(values, points)
+        on_cube = prediction_to_cube(self.frame, self.quantity, values)
+        return self.frame.gradient_from_cube(conversion.applied_to(on_cube, self.frame.to_cube(points)))
+
+    def __repr__(self) -> str:
+        plain = super().__repr__()
+        quantity = self.about.parameters.get("quantity", "score")
+        return plain if quantity == "score" else plain.replace(":", f" of {quantity}:", 1)
+
+
+def network_inputs(network: ScoreNetwork, x: ArrayLike, t: ArrayLike) -> np.ndarray:
+    """Check points (n, d) and their times, and join them into the network's inputs (n, d + 1)."""
+    points = point_array(x, network.n_outputs)
+    times = time_array(t, len(points))
+    require_times(times, network.t_min, network.t_max)
+    inputs = np.empty((len(points), network.n_inputs))
+    inputs[:, :-1] = points
+    inputs[:, -1] = np.clip(times, network.t_min, network.t_max)  # an end may have been rounded to float32
+    return inputs

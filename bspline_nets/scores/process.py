@@ -4,13 +4,12 @@ They assume only that ``x_t = m x_0 + sigma z`` for a standard normal z, and tha
 with the time.
 """
 
-import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..diffusion.scales import Scales
-from ..diffusion.schedule import Schedule, from_record
+from ..diffusion.schedule import Schedule
 
 _SAMPLES = 1000  # The ranges only size clamps and products, which have margins, so sampled extremes will do.
 
@@ -37,11 +36,3 @@ def deviation_range(schedule: Schedule, t_min: float, t_max: float) -> Deviation
     times = np.concatenate([np.linspace(t_min, t_max, _SAMPLES), np.geomspace(t_min, t_max, _SAMPLES)])
     deviations = normal_deviation(schedule.scales(np.clip(times, t_min, t_max)))
     return DeviationRange(float(deviations.min()), float(deviations.max()))
-
-
-def exported_schedule(score: Any) -> Schedule | None:
-    """Read the schedule of a score network that `to_torch` made into a module. Any other score has none."""
-    buffers = getattr(score, "_buffers", {})
-    if buffers.get("time_range") is None or buffers.get("record") is None:
-        return None
-    return from_record(json.loads(bytes(buffers["record"].tolist())))

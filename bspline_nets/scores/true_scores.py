@@ -8,11 +8,12 @@ are known, p_t and its gradient therefore come from the quadratures in `referenc
   also serves a small `GaussianMixture`.
 - `OwnScore` serves any other density, and takes it at its word.
 
-`true_score_of` chooses among them.
+`true_score_of` chooses among them. Any other predicted quantity follows from the score and from x0, the mean of x_0
+given x_t. A quadrature finds x0 by Tweedie's formula, ``x0 = (x + sigma^2 score) / m``.
 """
 
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..diffusion.cut_mixture import CutMixture
 from ..diffusion.density import Density, checked_diffuse
 from ..diffusion.mixture import GaussianMixture
 from ..diffusion.parts import DensityParts, parts_of
+from ..diffusion.predictions import Denoised, Quantity, Recipe
 from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule
 from ..diffusion.units import components_of
@@ -39,6 +41,11 @@ _MOST_NORMAL_AXES = 4
 _NORMAL_DEVIATIONS = 1e-50, 1e50  # their fourth powers are within float64's range
 # In deviations; farther out, the last bit of the reference's own m would show as an error.
 _FARTHEST_MEAN = 1e4
+
+# Tweedie's formula divides by m, so it is used only while the data moves x_t by at least this share of the noise. It
+# then loses five digits. Past that, x0 is a straight line in m, up to the square of this share.
+_FAINTEST_DATA = 1e-5
+_DRAWS_FOR_SIZE = 256  # The data's size is needed only to within a factor of ten or so.
 
 
 class Values(NamedTuple):
@@ -82,6 +89,17 @@ class TrueScore(ABC):
     @abstractmethod
     def at(self, x: np.ndarray, t: float) -> Values:
         """Evaluate the truth at points (n, d)."""
+
+    @abstractmethod
+    def x0(self, x: np.ndarray, t: float, score: np.ndarray) -> np.ndarray:
+        """Find the mean of x_0 at points (n, d), whose true score is known."""
+
+    def predict(self, x: np.ndarray, t: float, quantity: Quantity, score: np.ndarray) -> np.ndarray:
+        """Find any quantity at points (n, d), whose true score is known."""
+        recipe = Recipe.of(quantity, self.schedule, np.array([t]), Scales.of(*self.scales(t)))
+        if not recipe.of_x0.any():
+            return recipe.of_score * score
+        return recipe.applied_to(Denoised(score, self.x0(x, t, score)))
 
 
 def true_score_of(density: Density, schedule: Schedule, target: bool = False) -> TrueScore:
@@ -133,6 +151,10 @@ class OwnScore(TrueScore):
         """Ask the density for its score."""
         return Values(np.ones(len(x)), self.density.score(x, t, self.schedule), error=0.0)
 
+    def x0(self, x: np.ndarray, t: float, score: np.ndarray) -> np.ndarray:
+        """Ask the density for x0."""
+        return self.density.predict(x, t, self.schedule, "x0")
+
 
 class Quadrature(TrueScore):
     """What the quadratures share. The columns of ``A`` span the density's subspace, or else all of space.
@@ -143,6 +165,7 @@ class Quadrature(TrueScore):
 
     def __init__(self, density: Density, schedule: Schedule) -> None:
         super().__init__(schedule)
+        self._density = density
         A = parts_of(density).A
         self.A = np.eye(density.d) if A is None else A
         self._beta = to_numpy(schedule.expression, ["t"]) if schedule.follows_beta else None
@@ -151,6 +174,10 @@ class Quadrature(TrueScore):
     @abstractmethod
     def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
         """Integrate p_t and sigma times its gradient, (n, 1 + k), at points (n, k) in the subspace's coordinates."""
+
+    @abstractmethod
+    def integrals_at(self, along: np.ndarray, scales: Scales) -> reference.Estimate:
+        """Do the same at any one pair of scales, whether or not the schedule has it."""
 
     def scales(self, t: float) -> tuple[float, float]:
         """Return m_t and sigma_t, which are integrated only once for each time."""
@@ -167,12 +194,36 @@ class Quadrature(TrueScore):
         _, sigma = self.scales(t)
         along = x @ self.A
         integrals, errors = self.integrals(along, t)
-        p = np.maximum(integrals[:, :1], 0)
-        score_along = np.divide(
-            integrals[:, 1:], sigma * p, out=np.zeros_like(along), where=p > _LEAST_DENSITY
-        )
         across = x - along @ self.A.T
-        return Values(p[:, 0], score_along @ self.A.T - across / sigma**2, float(errors.max(initial=0)))
+        score = _score_from(integrals, sigma) @ self.A.T - across / sigma**2
+        return Values(np.maximum(integrals[:, 0], 0), score, float(errors.max(initial=0)))
+
+    def x0(self, x: np.ndarray, t: float, score: np.ndarray) -> np.ndarray:
+        """Apply Tweedie's formula. Where m is too small for that, interpolate between a larger m and its opposite."""
+        m, sigma = self.scales(t)
+        along = x @ self.A
+        least_m = _FAINTEST_DATA * sigma / self._size
+        if m >= least_m:
+            return (along + sigma**2 * score @ self.A) / m @ self.A.T
+
+        def at_least_m(points: np.ndarray) -> np.ndarray:
+            integrals, _ = self.integrals_at(points, Scales.of(least_m, sigma))
+            return (points + sigma**2 * _score_from(integrals, sigma)) / least_m
+
+        # To change the sign of m is to change that of x.
+        share = (1 + m / least_m) / 2
+        return (share * at_least_m(along) + (1 - share) * at_least_m(-along)) @ self.A.T
+
+    @cached_property
+    def _size(self) -> float:
+        """About the largest distance of the data from 0."""
+        return float(np.linalg.norm(self._density.sample(_DRAWS_FOR_SIZE, rng=0), axis=1).max())
+
+
+def _score_from(integrals: np.ndarray, sigma: float) -> np.ndarray:
+    """Divide the gradient by p_t. Where there is no mass, give 0."""
+    p, scaled_gradient = integrals[:, :1], integrals[:, 1:]
+    return np.divide(scaled_gradient, sigma * p, out=np.zeros_like(scaled_gradient), where=p > _LEAST_DENSITY)
 
 
 class SplineQuadrature(Quadrature):
@@ -208,10 +259,14 @@ class SplineQuadrature(Quadrature):
 
     def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
         """Apply Gauss rules to the polynomial pieces."""
-        placement = self.spline.placement
-        if self._beta is not None and placement.is_cube:
+        if self._beta is not None and self.spline.placement.is_cube:
             return reference.diffused_density(self._blocks, along, t, self._beta)
-        m, sigma, fall = (scale.item() for scale in self.schedule.scales(t))
+        return self.integrals_at(along, self.schedule.scales(t))
+
+    def integrals_at(self, along: np.ndarray, scales: Scales) -> reference.Estimate:
+        """Apply Gauss rules in the spline's own units."""
+        placement = self.spline.placement
+        m, sigma, fall = (scale.item() for scale in scales)
         length = placement.unit.max()
         y = (along - m * placement.origin) / length
         if m <= 1:
@@ -250,7 +305,6 @@ class NormalQuadrature(Quadrature):
     def __init__(self, density: Density, parts: DensityParts, schedule: Schedule) -> None:
         super().__init__(density, schedule)
         assert parts.normals is not None
-        self._density = density
         self._normals = parts.normals
         self._parts = parts
         spline = self._parts.spline
@@ -258,14 +312,24 @@ class NormalQuadrature(Quadrature):
 
     def integrals(self, along: np.ndarray, t: float) -> reference.Estimate:
         """Add the integrals of the spline and of each normal law, by their weights."""
+        of_spline = None if self._spline is None else self._spline.integrals(along, t)
+        return self._with_normals(of_spline, along, *self.scales(t))
+
+    def integrals_at(self, along: np.ndarray, scales: Scales) -> reference.Estimate:
+        """Add the same integrals at these scales."""
+        of_spline = None if self._spline is None else self._spline.integrals_at(along, scales)
+        return self._with_normals(of_spline, along, scales.m.item(), scales.sigma.item())
+
+    def _with_normals(
+        self, of_spline: reference.Estimate | None, along: np.ndarray, m: float, sigma: float
+    ) -> reference.Estimate:
         share = self._parts.normal_share
         total = np.zeros((len(along), 1 + along.shape[1]))
         error = np.zeros(1)
-        if self._spline is not None:
-            of_spline, error = self._spline.integrals(along, t)
-            total += (1 - share) * of_spline
+        if of_spline is not None:
+            total += (1 - share) * of_spline.value
+            error = of_spline.error
 
-        m, sigma = self.scales(t)
         laws = self._normals.components
         ends = np.stack([laws.lower, laws.upper], axis=-1)
         for k, axes in enumerate(laws.axes):

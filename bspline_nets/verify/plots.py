@@ -243,9 +243,11 @@ def errors_by_time(ax: Axes, result: ScoreReport) -> None:
         if line:
             ax.loglog(*np.transpose(line), ".-", markersize=3, linewidth=0.8, label=f"{name} error")
     ax.axhline(result.bound, color="C3", linestyle="--", label="eps")
-    ax.set(
-        xlabel="t", ylabel=r"$\sigma_t$ times the $L^2(p_t)$ error", ylim=(result.bound / _ERROR_RANGE, None)
+    quantity = result.network.quantity
+    label = (
+        r"$\sigma_t$ times the $L^2(p_t)$ error" if quantity == "score" else f"$L^2(p_t)$ error of {quantity}"
     )
+    ax.set(xlabel="t", ylabel=label, ylim=(result.bound / _ERROR_RANGE, None))
     ax.legend(loc="lower left")
 
 

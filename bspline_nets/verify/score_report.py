@@ -90,7 +90,8 @@ class ScoreReport(printing.Tabulated):
         Of the quadrature's nodes.
     errors
         For each time, sigma_t times three L2(p_t) distances: ``network`` from the spline's score, ``spline`` from the
-        function's, and ``total``. The list is empty if nothing could be measured.
+        function's, and ``total``. A network of another quantity has the distances of that quantity, without sigma_t.
+        The list is empty if nothing could be measured.
     notes
         What a reader should know beside the numbers.
     evidence
@@ -142,8 +143,10 @@ class ScoreReport(printing.Tabulated):
         Raises
         ------
         ValueError
-            If the network is in a model's own units, or ``points`` or ``seed`` is invalid.
+            If the network is in a model's own units or claims no bound, or ``points`` or ``seed`` is invalid.
         """
+        if "eps" not in network.about.parameters:
+            raise ValueError("this network claims no bound to check; measure it with score_error")
         report = cls(network, density, seed)
         schedule = Score.of(network).schedule
         if abs(density.mass - 1) > _UNIT_MASS:
@@ -156,7 +159,9 @@ class ScoreReport(printing.Tabulated):
 
         def errors_of(score: Score) -> list[Errors]:
             score.cost()  # refuses a network that cannot be run, before any quadrature is prepared
-            return measure(score, quadratures(), times_to_check(score), points, seed, progress)
+            return measure(
+                score, quadratures(), times_to_check(score), points, seed, progress, quantity=network.quantity
+            )
 
         try:
             report.errors, report.evidence = _errors_and_evidence(network, errors_of)
@@ -165,6 +170,8 @@ class ScoreReport(printing.Tabulated):
             return report
         if report.evidence == "formula":
             report.notes.append(BY_FORMULA)
+        if network.dtype == "float32":
+            report.notes.append("the network was run in a plain float32 forward pass")
 
         unresolved = quadratures()[-1].unresolved
         spline_error = max(row.spline or 0 for row in report.errors)
@@ -230,6 +237,9 @@ class ScoreReport(printing.Tabulated):
             "mass": self.density.mass,
             "spline_tv": self.density.error,
             "construction": self.network.about.name,
+            "method": self.network.method,
+            "quantity": self.network.quantity,
+            "dtype": self.network.dtype,
             "parameters": self.network.about.parameters,
             **size_record(self.network.size),
         }
@@ -272,7 +282,11 @@ class ScoreReport(printing.Tabulated):
 
     def _size_line(self) -> str:
         L, W, S, B = self.network.size
-        return f"{self.network.about.name}: L = {L}, W = {W}, S = {S}, B = {printing.number(B)}"
+        network = self.network
+        name = network.about.name
+        if network.method != "paper":
+            name += f" ({network.method}, {network.quantity}, {network.dtype})"
+        return f"{name}: L = {L}, W = {W}, S = {S}, B = {printing.number(B)}"
 
     def _shown_rows(self) -> list[Errors]:
         """Cut the range evenly in log t, and keep the worst row of each part."""

@@ -1,5 +1,6 @@
 """A spline whose score is close to that of a function, for the `score` command."""
 
+from ..diffusion.predictions import Quantity, checked_quantity
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.times import ScheduleLike, time_range
 from ..lemmas.shell import with_shell
@@ -24,6 +25,7 @@ def spline_for_score(
     d: int | None = None,
     degree: int = 3,
     delta: float | None = None,
+    quantity: Quantity = "score",
 ) -> SplineDensity:
     """Fit a spline to f, with enough terms for its score network to be within eps of f's own score.
 
@@ -38,6 +40,8 @@ def spline_for_score(
     delta
         If given, the spline is Lemma B.4's, as the paper's network has it: a shell along the cube's faces, of the width
         N^(-(1 - delta)/d), is fitted on its own.
+    quantity
+        What the network is to predict. Its error is then the one that is held to eps.
 
     Returns
     -------
@@ -58,13 +62,13 @@ def spline_for_score(
     """
     tolerance = _SPLINE_SHARE * real("eps", eps, 0, 1)
     t_min, t_max, schedule = time_range(t_min, t_max, schedule)
+    quantity = checked_quantity(quantity)
     decomposer = decomposer_of(f, d, degree)
 
     def worst_error(spline: SplineDensity) -> float:
         score = Score.of(spline, schedule, t_min, t_max)
-        rows = measure(
-            score, [SplineQuadrature(spline, schedule, target=True)], times_to_check(score), _POINTS
-        )
+        truth = SplineQuadrature(spline, schedule, target=True)
+        rows = measure(score, [truth], times_to_check(score), _POINTS, quantity=quantity)
         return max(row.network for row in rows)
 
     def build(N: int) -> SplineDensity:

@@ -64,6 +64,7 @@ def test_files_of_every_format_version_open(name):
 def test_a_score_of_every_format_version_opens():
     net = bn.load(FIXTURES / "score-v1.npz")
     assert (net.schedule, net.t_min, net.t_max) == (bn.Schedule("1 + t", 1), 0.01, 0.02)
+    assert (net.quantity, net.dtype) == ("score", "float64")
     assert bn.score_error(net, bn.SplineDensity([1, 1], 0), 0.015, points=256).value <= 0.1
 
 
