@@ -23,11 +23,7 @@ from .learning.sweeps import sweep as sweep
 from .loading import load as load, load_network as load_network
 from .network.calculus import add as add, compose as compose, identity as identity, parallel as parallel
 from .network.core import Network as Network
-from .network.export import (
-    export as export,
-    from_torch as from_torch,
-    to_onnx as to_onnx,
-)
+from .network.export import export as export, to_onnx as to_onnx
 from .network.size import Size as Size
 from .sampling.convergence import convergence as convergence
 from .sampling.distances import sample_errors as sample_errors
@@ -38,7 +34,7 @@ from .sampling.score_matching import score_matching_loss as score_matching_loss
 from .sampling.transport import wasserstein as wasserstein
 from .scores.errors import integrated_score_error as integrated_score_error, score_error as score_error
 from .scores.network import ScoreNetwork as ScoreNetwork
-from .scores.to_torch import to_torch as to_torch
+from .scores.to_torch import from_torch as from_torch, to_torch as to_torch
 from .splines.smoothness import modulus_of_smoothness as modulus_of_smoothness
 from .splines.targets import TARGETS as TARGETS, besov_target as besov_target
 from .verify.prove.certificates import certify as certify

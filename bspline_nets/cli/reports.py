@@ -51,7 +51,9 @@ def count(
 def export(
     file: Annotated[Path, typer.Argument(help="A saved network.")],
     out: Annotated[Path, typer.Argument(help="Ends in .onnx, .pt or .npz.")],
-    dtype: Annotated[str, typer.Option(help="float64, or float32 if the network allows it.")] = "float64",
+    dtype: Annotated[
+        str | None, typer.Option(help="float64 or float32; by default, what the network was built for.")
+    ] = None,
 ) -> None:
     """Write a saved network as an ONNX model, a torch state dict or plain layers."""
     with refusing_bad_input():

@@ -23,7 +23,7 @@ from .float_checks import allowed_error, float32_error, float64_error
 _MOST_ONNX_WEIGHTS = 2 * 10**7
 
 
-def to_onnx(network: Network, dtype: DType = "float64") -> Any:
+def to_onnx(network: Network, dtype: DType | None = None) -> Any:
     """Convert a network to an ONNX model of at most 100 bytes a non-zero.
 
     It is plain Gemm and Relu where that fits, and otherwise also Gather, Mul and Add.
@@ -33,7 +33,7 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
     network
         A network with S of at most 2e7.
     dtype
-        The model's precision, "float64" or "float32".
+        The model's precision, "float64" or "float32". By default it is the one that the network was built for.
 
     Returns
     -------
@@ -67,48 +67,24 @@ def to_onnx(network: Network, dtype: DType = "float64") -> Any:
     return writer.model(network.layers(), float_type, description)
 
 
-def network_to_torch(network: Network, dtype: DType = "float64") -> Any:
+def network_to_torch(network: Network, dtype: DType | None = None, trainable: bool = False) -> Any:
     """Convert a network to a PyTorch module of sparse layers. `bspline_nets.to_torch` describes it."""
-    writer = module_needing("torch", "network.to_torch")
-    times = network.about.domain[-1] if network.about.is_score else None
-    return writer.SparseNetwork.from_layers(
-        network.layers(), _checked_dtype(network, dtype), times, network.about.parameters
-    )
+    if trainable:
+        make = module_needing("torch", "network.trainable").TrainableNetwork
+    else:
+        make = module_needing("torch", "network.to_torch").SparseNetwork.from_layers
+    return make(network.layers(), _checked_dtype(network, dtype), network.about)
 
 
-def from_torch(module: Any) -> Network:
-    """Convert a PyTorch module to a network, to count, verify or certify it.
-
-    The module is run at 256 points, and is refused if the network differs from it by more than rounding.
-
-    Parameters
-    ----------
-    module
-        A ``Sequential`` of ``Linear``, ``ReLU``, ``Identity`` and, after ``eval()``, ``Dropout``. It may be nested.
-
-    Returns
-    -------
-    Network
-        With a copy of the weights. Adjoining ``Linear`` layers are multiplied.
-
-    Raises
-    ------
-    ModuleNotFoundError
-        If the extra ``torch`` is not installed.
-    ValueError
-        If the module has another kind of layer or no ``Linear``, its widths do not fit, a weight is not finite, or a
-        hook changes its result.
-
-    Examples
-    --------
-    >>> from torch import nn  # doctest: +SKIP
-    >>> from_torch(nn.Sequential(nn.Linear(1, 16), nn.ReLU(), nn.Linear(16, 1))).size.S  # doctest: +SKIP
-    49
-    """
-    return Network(module_needing("torch", "network.from_torch").layers_of(module))
+def network_from_torch(module: Any) -> Network:
+    """Convert a PyTorch module to a network. `bspline_nets.from_torch` describes it."""
+    if not isinstance(module, module_needing("torch", "network.trainable").TrainableNetwork):
+        return Network(module_needing("torch", "network.from_torch").layers_of(module))
+    plain = Network(layer.affine_map() for layer in module.layers)
+    return Network.from_graph(plain.graph, module.about())
 
 
-def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") -> None:
+def export(network: Network, path: str | os.PathLike, dtype: DType | None = None) -> None:
     """Write a network, atomically, in the format that the file's suffix names.
 
     Parameters
@@ -118,7 +94,8 @@ def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") 
     path
         A name that ends in .onnx for an ONNX model, .pt for a torch state dict, or .npz for plain layers.
     dtype
-        "float64" or, except for .npz, "float32".
+        "float64" or "float32". By default it is the one that the network was built for. An .npz file holds the weights
+        as they are, so it cannot round a float64 network.
 
     Raises
     ------
@@ -142,10 +119,14 @@ def export(network: Network, path: str | os.PathLike, dtype: DType = "float64") 
     """
     _require_network(network)
     suffix = Path(path).suffix.lower()
-    if suffix not in (".onnx", ".pt", ".npz") or (suffix == ".npz" and dtype == "float32"):
-        raise ValueError(
-            f"cannot export {dtype} to {path}; end the name in .onnx or .pt, or in .npz for float64"
-        )
+    if suffix not in (".onnx", ".pt", ".npz"):
+        raise ValueError(f"cannot tell a format from {path}; end the name in .onnx, .pt or .npz")
+    if (
+        suffix == ".npz"
+        and dtype is not None
+        and checked_dtype(dtype) not in ("float64", network.about.dtype)
+    ):
+        raise ValueError(f"an .npz file cannot round a network to {dtype}; end the name in .onnx or .pt")
     with replacing(path) as file:
         if suffix == ".onnx":
             file.write(to_onnx(network, dtype).SerializeToString())
@@ -174,16 +155,20 @@ def _require_network(network: Network) -> None:
         )
 
 
-def _checked_dtype(network: Network, dtype: DType) -> type:
-    """Return NumPy's type of that name, if a forward pass in it is accurate enough for the network."""
-    checked_dtype(dtype)
+def _checked_dtype(network: Network, dtype: DType | None) -> type:
+    """Return NumPy's type of that name, or else the network's own, if a forward pass in it is accurate enough."""
+    dtype = checked_dtype(network.about.dtype if dtype is None else dtype)
     network.layers()  # This builds nothing yet, but refuses at once what does not fit.
     if dtype == "float64":
         error = float64_error(network)
         remedy = "use a compact network, or save this one's graph"
+    elif network.about.dtype == "float32":  # It was measured or trained in float32, rounding and all.
+        return np.float32
     else:
         error = float32_error(network)
         remedy = "use float64"
+        if network.about.name == "compact.score":
+            remedy += ', or build it with dtype="float32"'
     allowed = allowed_error(network.about, dtype)
     if not error <= allowed:  # An error of NaN is refused too.
         raise ValueError(

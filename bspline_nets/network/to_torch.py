@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import nn
 
 from ..support.arguments import require_times
+from .record import BuildRecord
 
 
 class SparseLinear(nn.Module):
@@ -29,8 +30,8 @@ class SparseLinear(nn.Module):
         return torch.sparse.addmm(biases, self.weight, h)
 
 
-class SparseNetwork(nn.Module):
-    """A network as a module that is differentiable in its input. `to_torch` and `from_state_dict` make one.
+class LayerStack(nn.Module):
+    """What the fixed and the trainable module of a network share: the forward pass, and what a score's outputs mean.
 
     Parameters
     ----------
@@ -39,7 +40,8 @@ class SparseNetwork(nn.Module):
     time_range
         For a score, whose last input is the time, a tensor of its first and last time.
     record
-        For a score, the parameters that it was built with, among them its schedule. They are the bytes of JSON.
+        For a score, the parameters that it was built with, among them its schedule and its quantity. They are the
+        bytes of JSON.
     """
 
     time_range: torch.Tensor | None
@@ -47,30 +49,80 @@ class SparseNetwork(nn.Module):
 
     def __init__(
         self,
-        layers: Iterable[SparseLinear],
+        layers: Iterable[nn.Module],
         time_range: torch.Tensor | None = None,
         record: torch.Tensor | None = None,
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(layers)
-        self._dtype = next(self.buffers()).dtype
         if time_range is not None:
-            time_range = time_range.to(self._dtype)
+            time_range = time_range.to(self.precision)
         self.register_buffer("time_range", time_range)
         self.register_buffer("record", record)
 
+    @property
+    def precision(self) -> torch.dtype:
+        """The dtype of the weights."""
+        return cast(torch.Tensor, self.layers[0].bias).dtype
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Evaluate the network.
+
+        Parameters
+        ----------
+        x
+            The points, of shape (..., inputs). They are converted to the module's precision.
+
+        Returns
+        -------
+        torch.Tensor
+            Of shape (..., outputs).
+
+        Raises
+        ------
+        ValueError
+            If the module was cast to another precision, or a time is outside a score's range.
+        """
+        self._check_precision()
+        h = x.reshape(-1, x.shape[-1]).T.to(self.precision)
+        if self.time_range is not None:
+            times = h[-1].detach().cpu().numpy()
+            require_times(times, *self.time_range.tolist())
+        for i, layer in enumerate(self.layers):
+            if i > 0:
+                h = h.relu()
+            h = layer(h)
+        return h.T.reshape(*x.shape[:-1], h.shape[0])
+
+    def _check_precision(self) -> None:
+        """Raise a ValueError if the module must not run in its present precision."""
+
+
+class SparseNetwork(LayerStack):
+    """A network as a module that is differentiable in its input. `to_torch` and `from_state_dict` make one.
+
+    Parameters
+    ----------
+    layers
+        The affine maps, which get a ReLU between each two.
+    time_range, record
+        For a score, its first and last time, and its parameters as the bytes of JSON.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[SparseLinear],
+        time_range: torch.Tensor | None = None,
+        record: torch.Tensor | None = None,
+    ) -> None:
+        super().__init__(layers, time_range, record)
+        self._checked_precision = self.precision
+
     @classmethod
     def from_layers(
-        cls,
-        layers: Iterable[tuple[sparse.csr_array, np.ndarray]],
-        dtype: type,
-        times: tuple[float, float] | None,
-        parameters: Mapping[str, Any] | None = None,
+        cls, layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type, about: BuildRecord
     ) -> Self:
-        """Copy SciPy's matrices and biases into tensors of the NumPy type ``dtype``.
-
-        A score has ``times``, and then its ``parameters`` are kept too.
-        """
+        """Copy SciPy's matrices and biases into tensors of the NumPy type ``dtype``."""
         modules = []
         for A, b in layers:
             entries = A.tocoo()
@@ -78,12 +130,7 @@ class SparseNetwork(nn.Module):
             values = torch.tensor(entries.data.astype(dtype))
             weight = _checked_matrix(indices, values, A.shape)
             modules.append(SparseLinear(weight, torch.tensor(b.astype(dtype))))
-        if times is None:
-            return cls(modules)
-        record = (
-            torch.tensor(list(json.dumps(parameters).encode()), dtype=torch.uint8) if parameters else None
-        )
-        return cls(modules, torch.tensor(times, dtype=torch.float64), record)
+        return cls(modules, *score_buffers(about))
 
     @classmethod
     def from_state_dict(cls, state: Mapping[str, torch.Tensor]) -> Self:
@@ -115,37 +162,19 @@ class SparseNetwork(nn.Module):
             modules.append(SparseLinear(weight, bias))
         return cls(modules, state.get("time_range"), state.get("record"))
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """Evaluate the network.
-
-        Parameters
-        ----------
-        x
-            The points, of shape (..., inputs). They are converted to the module's precision.
-
-        Returns
-        -------
-        torch.Tensor
-            Of shape (..., outputs).
-
-        Raises
-        ------
-        ValueError
-            If the module was cast to another precision, or a time is outside a score's range.
-        """
-        if next(self.buffers()).dtype != self._dtype:
+    def _check_precision(self) -> None:
+        if self.precision != self._checked_precision:
             raise ValueError(
-                f"this network was checked in {self._dtype}, and a cast voids that; use to_torch's dtype"
+                f"this network was checked in {self._checked_precision}, and a cast voids that; use to_torch's dtype"
             )
-        h = x.reshape(-1, x.shape[-1]).T.to(self._dtype)
-        if self.time_range is not None:
-            times = h[-1].detach().cpu().numpy()
-            require_times(times, *self.time_range.tolist())
-        for i, layer in enumerate(self.layers):
-            if i > 0:
-                h = h.relu()
-            h = layer(h)
-        return h.T.reshape(*x.shape[:-1], h.shape[0])
+
+
+def score_buffers(about: BuildRecord) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    """Make a module's ``time_range`` and ``record``. Both are None unless the network is a score network."""
+    if not about.is_score:
+        return None, None
+    record = torch.tensor(list(json.dumps(about.parameters).encode()), dtype=torch.uint8)
+    return torch.tensor(about.domain[-1], dtype=torch.float64), record
 
 
 def _checked_matrix(indices: torch.Tensor, values: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
