@@ -18,7 +18,7 @@ from .too_fine import TooFine
 # This is the allowance for rounding in a sum of squares, relative to its largest value. It is 16 times float64's
 # spacing at 1, which is a margin and not a proved bound.
 ROUNDING = 2.0**-48
-_MOST_FOLDS = 25  # Their error, 4^-26 = 2^-52, is float64's spacing at 1.
+MOST_FOLDS = 25  # Their error, 4^-26 = 2^-52, is float64's spacing at 1.
 _PRINTING_MARGIN = 1.05  # Printing two digits can lower a number by 5%, and the eps that is named must work.
 
 
@@ -141,13 +141,10 @@ def dot(a: Expression, b: Expression, eps: float, plus: Expression | float = 0) 
     >>> builder.network(dot(a, b, 1e-6, plus=0.5))([[1, 2, 3, 4]]).round(4)
     array([[11.5]])
     """
-    c, r, u = _centred(a)
-    d, s, v = _centred(b)
-    halves = stack([u + v, u - v]) / 2  # The shape is (..., n, 2).
+    halves, weights, linear = _as_squares(a, b)
     side_by_side = (*halves.shape[:-2], -1)  # The shape is (..., 2 n).
-    weights = np.multiply.outer(r * s, [1, -1]).reshape(side_by_side)
-    linear = (c * b + d * a - c * d).sum() + plus
-    result = _sum_of_squares(halves.reshape(*side_by_side), weights, linear, eps)
+    linear = linear.sum() + plus
+    result = _sum_of_squares(halves.reshape(*side_by_side), weights.reshape(side_by_side), linear, eps)
 
     # A product is least and greatest at corners of its factors' box.
     corners = np.array(np.broadcast_arrays(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
@@ -155,6 +152,25 @@ def dot(a: Expression, b: Expression, eps: float, plus: Expression | float = 0) 
     lo = corners.min(axis=0).sum(axis=-1) + added.lo - eps
     hi = corners.max(axis=0).sum(axis=-1) + added.hi + eps
     return result.within(lo, hi, replace=True)
+
+
+@part("products")
+def folded_products(a: Expression, b: Expression, folds: np.ndarray, sums: np.ndarray, plus: Expression) -> Expression:
+    """Add each product a_i b_i to entry ``sums[i]`` of ``plus``, with a number of folds of its own.
+
+    The factors have the shape (n,). The caller chooses the folds, for example by `product_deviation`.
+    """
+    halves, weights, linear = _as_squares(a, b)
+    linear = linear.collect(sums, len(plus)) + plus
+    return _folded(halves.reshape(-1), weights.ravel(), folds.repeat(2), sums.repeat(2), linear)
+
+
+def product_deviation(radii: np.ndarray, folds: ArrayLike) -> np.ndarray:
+    """Give the root mean square of a product's error, where ``radii`` is the product of its factors' half-ranges.
+
+    A chord over a cell of length h = 2^-m is off by h^2 / sqrt(180) from its mean, and the two squares' means cancel.
+    """
+    return radii * 4.0 ** -np.asarray(folds) * math.sqrt(2 / 180)
 
 
 def folds_for(scale: ArrayLike, eps: float) -> int:
@@ -171,17 +187,15 @@ def _centred(x: Expression) -> _Centred:
     return _Centred(centre, radius, (x - centre) / np.where(radius > 0, radius, 1))
 
 
+def _as_squares(a: Expression, b: Expression) -> tuple[Expression, np.ndarray, Expression]:
+    """Write a b as `dot` does. Return the two arguments (..., 2) of the squares, their weights, and the linear rest."""
+    c, r, u = _centred(a)
+    d, s, v = _centred(b)
+    return stack([u + v, u - v]) / 2, np.multiply.outer(r * s, [1, -1]), c * b + d * a - c * d
+
+
 def _sum_of_squares(units: Expression, weights: np.ndarray, linear: Expression, eps: float) -> Expression:
-    """Add ``linear`` to the sum of ``weights * units**2`` over the last axis, for units in [-1, 1].
-
-    Start from a_0 = |unit|. Fold j takes a_j in [0, 2^-j] to a_(j+1) in [0, 2^-(j+1)]:
-
-        b_j = relu(a_j - 2^-(j+1)),    a_(j+1) = a_j - 2 b_j,    so that    a_j^2 = a_(j+1)^2 + 2 * 2^-j b_j.
-
-    After m folds, a_m^2 is replaced by its chord 2^-m a_m, which is at most 4^-(m+1) above it. That gives
-
-        unit^2 ~ 2^-m a_0 + 2 sum_(j<m) (2^-j - 2^-m) b_j.
-    """
+    """Add ``linear`` to the sum of ``weights * units**2`` over the last axis, to within eps."""
     eps = real("eps", eps, 0)
 
     # Every square errs upwards, so the errors of the positive and of the negative terms never add up.
@@ -196,17 +210,40 @@ def _sum_of_squares(units: Expression, weights: np.ndarray, linear: Expression, 
             f"float64 cannot give this product to {eps:.3g}; the smallest eps is {_PRINTING_MARGIN * smallest:.2g}"
         )
     folding_error = max(eps - rounding, eps / 2)
-    m = min(folds_for(np.maximum(positive, negative), folding_error), _MOST_FOLDS)
+    m = min(folds_for(np.maximum(positive, negative), folding_error), MOST_FOLDS)
 
-    floor = linear.lo - negative  # No partial sum is lower, so one neuron can hold the excess over it.
+    sums = np.arange(linear.constant.size).repeat(units.shape[-1])
+    flat = _folded(units.reshape(-1), weights.ravel(), np.full(len(sums), m), sums, linear.reshape(-1))
+    return flat.reshape(*linear.shape)
+
+
+def _folded(
+    units: Expression, weights: np.ndarray, folds: np.ndarray, sums: np.ndarray, linear: Expression
+) -> Expression:
+    """Add each ``weights[i] * units[i]**2`` to entry ``sums[i]`` of ``linear``, for units in [-1, 1].
+
+    Start from a_0 = |unit|. Fold j takes a_j in [0, 2^-j] to a_(j+1) in [0, 2^-(j+1)]:
+
+        b_j = relu(a_j - 2^-(j+1)),    a_(j+1) = a_j - 2 b_j,    so that    a_j^2 = a_(j+1)^2 + 2 * 2^-j b_j.
+
+    After m folds, a_m^2 is replaced by its chord 2^-m a_m, which is at most 4^-(m+1) above it. That gives
+
+        unit^2 ~ 2^-m a_0 + 2 sum_(j<m) (2^-j - 2^-m) b_j.
+
+    A square that has had its folds is given no more weight, so its later neurons are dropped as unused.
+    """
+    count = len(linear)
+    last_cell = 2.0**-folds
+    # No partial sum is lower than this, so one neuron can hold the excess over it.
+    floor = linear.lo - np.bincount(sums, np.maximum(-weights, 0), count)
     total = linear - floor
     folded = units.relu() + (-units).relu()
-    for j in range(m):
+    for j in range(max(folds.max(), 1)):
         a = folded.relu()
         b = (folded - 2.0 ** -(j + 1)).relu()
-        gained = 2 * (2.0**-j - 2.0**-m) * b
+        gained = 2 * np.maximum(2.0**-j - last_cell, 0) * b
         if j == 0:
-            gained = gained + 2.0**-m * a
-        total = total.relu() + (gained * weights).sum()
+            gained = gained + last_cell * a
+        total = total.relu() + (gained * weights).collect(sums, count)
         folded = a - 2 * b
     return total + floor

@@ -1,0 +1,83 @@
+"""Improve a Tucker form by weighted least squares.
+
+An SVD is the best fit only if the weights are a product of one weight for each axis. A score's are not: at each time
+they follow p_t, and where that has no mass the sum is free. Using that freedom lowers the ranks by about a third.
+
+The sum is linear in one axis's features, and in the core. So each of these is solved for in turn.
+"""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from .tucker import Tucker, along_each, unfolded
+
+_RIDGE = 1e-9  # It is added to the unit diagonal of the normal equations, in case two features are dependent.
+_BLOCK = 2**22  # This many products of two slopes are held at once.
+_CORE_STEPS = 12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
+
+
+def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray) -> Tucker:
+    """Solve once for the core's non-zero entries, and once for each axis's features."""
+    form = _with_best_core(form, values, weights)
+    for a in range(len(form.features)):
+        form = _with_best_features(form, a, values, weights)
+    return form
+
+
+def curvatures(form: Tucker, weights: np.ndarray) -> np.ndarray:
+    """Find the weighted sum of the square of each term's product of features. It has the core's shape."""
+    squares = [columns.T**2 for columns in form.features]
+    return np.broadcast_to(along_each(weights[..., None], squares, range(len(squares))), form.core.shape)
+
+
+def _with_best_features(form: Tucker, a: int, values: np.ndarray, weights: np.ndarray) -> Tucker:
+    """Solve the normal equations of each node of axis a. They do not involve the other nodes."""
+    all_slopes = form.slopes(a)
+    rank = len(all_slopes) - 1  # The constant feature stays.
+    if not rank:
+        return form
+    by_node = unfolded(weights, a)
+    fitted = form.features[a] @ all_slopes.reshape(rank + 1, -1)
+    residuals = unfolded(values, a) - fitted
+    residuals.reshape(*by_node.shape, -1)[...] *= by_node[..., None]
+    right_sides = residuals @ all_slopes[1:].reshape(rank, -1).T
+
+    slopes = all_slopes[1:].transpose(1, 0, 2)
+    step = max(1, _BLOCK // rank**2)
+    normal = np.zeros((len(by_node), rank, rank))
+    for start in range(0, len(slopes), step):
+        block = slopes[start : start + step]
+        products = np.einsum("niq,njq->nij", block, block).reshape(len(block), -1)
+        normal += (by_node[:, start : start + step] @ products).reshape(normal.shape)
+
+    scales = np.sqrt(np.einsum("nii->ni", normal)) + np.finfo(float).tiny
+    normal = normal / scales[:, :, None] / scales[:, None, :] + _RIDGE * np.eye(rank)
+    changes = np.linalg.solve(normal, (right_sides / scales)[..., None])[..., 0] / scales
+
+    features = list(form.features)
+    features[a] = features[a] + np.pad(changes, [(0, 0), (1, 0)])
+    return form._replace(features=features)
+
+
+def _with_best_core(form: Tucker, values: np.ndarray, weights: np.ndarray) -> Tucker:
+    """Take steps of conjugate gradients on the core's normal equations, scaled to a unit diagonal."""
+    used = form.core != 0
+    scales = np.sqrt(curvatures(form, weights)[used])
+    transposed = [columns.T for columns in form.features]
+    spread_weights = np.repeat(weights[..., None], values.shape[-1], axis=-1)  # A broadcast would be slower.
+
+    def as_core(unknowns: np.ndarray) -> np.ndarray:
+        core = np.zeros(used.shape)
+        core[used] = unknowns / scales
+        return core
+
+    def projected(residuals: np.ndarray) -> np.ndarray:
+        residuals *= spread_weights
+        return along_each(residuals, transposed, range(len(transposed)))[used] / scales
+
+    def times_normal(unknowns: np.ndarray) -> np.ndarray:
+        return projected(form._replace(core=as_core(unknowns)).values())
+
+    normal = LinearOperator((len(scales), len(scales)), times_normal, dtype=float)
+    change, _ = cg(normal, projected(values - form.values()), maxiter=_CORE_STEPS)
+    return form._replace(core=form.core + as_core(change))

@@ -1,0 +1,156 @@
+"""Plan and write the products that turn the features into the outputs.
+
+With two inputs, the outputs are sums over the second input's features v_j:
+
+    output = sum over j of  v_j (sum over i of core[i, j] u_i).
+
+The inner sums cost one weight a term, and only the outer one needs products. Each further input adds such a *stage*,
+as in Horner's rule. But with three inputs or more, the first two are multiplied in *pairs* u_i v_j, since the pairs are
+fewer than the inner sums would be.
+
+A product of weight w needs its error to be about 1 / w, so each has a number of folds of its own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..algebra.arithmetic import MOST_FOLDS, folded_products, product_deviation
+from ..algebra.expression import Expression, concatenate
+from .grid import Grid
+from .hinges import held
+from .tucker import Tucker, along_each
+
+# Between the nodes, a sum may leave the range that it has on them. A product then errs only by the square of the excess.
+_SUM_MARGIN = 0.25
+
+
+class Stage(NamedTuple):
+    """Products of a value with a feature of one axis. Each array has an entry for each product.
+
+    Attributes
+    ----------
+    value, feature, sum
+        The indices of the two factors, and of the result to which the product is added. Feature 0 needs no product.
+    lo, hi
+        The range of the first factor.
+    harm
+        The share of the bound that the product would spend with no fold.
+    """
+
+    value: np.ndarray
+    feature: np.ndarray
+    sum: np.ndarray
+    lo: np.ndarray
+    hi: np.ndarray
+    harm: np.ndarray
+
+
+class Products:
+    """The products of a form with at least two inputs."""
+
+    def __init__(self, grid: Grid, form: Tucker) -> None:
+        self._grid = grid
+        self._form = form
+        k = len(form.features)
+        self._first_stage = 1 if k == 2 else 2
+        # The core as a matrix, from the first values (features or pairs) to the innermost sums.
+        self._matrix = form.core.reshape(math.prod(form.core.shape[: self._first_stage]), -1)
+        self._pairs = self._planned_pairs() if k > 2 else None
+        self._stages = [self._planned_stage(a) for a in range(self._first_stage, k)]
+
+    def folds(self, share: float) -> list[np.ndarray]:
+        """Choose the fewest folds with which the products' errors, added in squares, keep to this share."""
+        stages = [self._pairs, *self._stages] if self._pairs else self._stages
+        harms = np.concatenate([stage.harm for stage in stages])
+        folds = fewest_folds(harms, share)
+        return np.split(folds, np.cumsum([len(stage.harm) for stage in stages])[:-1])
+
+    def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
+        """Build the outputs (q,) from each axis's features, the constant one included."""
+        values = features[0]
+        if self._pairs:
+            values = _wired_pairs(self._pairs, features[0], features[1], folds[0], len(self._matrix))
+        row, column = np.nonzero(self._matrix)
+        values = (values[row] * self._matrix[row, column]).collect(column, self._matrix.shape[1])
+        later = zip(self._stages, features[self._first_stage :], folds[-len(self._stages) :], strict=True)
+        for stage, own_features, own_folds in later:
+            factors = held(values[stage.value], stage.lo, stage.hi, _SUM_MARGIN) if len(stage.value) else values[:0]
+            values = _summed(stage, factors, own_features, own_folds, len(values) // len(own_features))
+        return values
+
+    def _planned_pairs(self) -> Stage:
+        features, core = self._form
+        pairs = np.flatnonzero(self._matrix.any(axis=1))
+        first, second = np.unravel_index(pairs, core.shape[:2])
+        lo = features[0].min(axis=0)[first]
+        hi = features[0].max(axis=0)[first]
+        slopes = along_each(core[first, second], [np.empty(0), *features[2:]], range(1, len(features) - 1))
+        radii = (hi - lo) / 2 * np.ptp(features[1], axis=0)[second] / 2
+        harm = product_deviation(radii, 0) * self._sensitivities((slopes**2).sum(axis=-1))
+        return Stage(first, second, pairs, lo, hi, harm)
+
+    def _planned_stage(self, a: int) -> Stage:
+        features, core = self._form
+        n_values = math.prod(core.shape[a:])
+        used = np.flatnonzero(core.reshape(-1, n_values).any(axis=0))
+        feature, result = np.divmod(used, n_values // core.shape[a])
+        used_core = core.reshape(*core.shape[:a], n_values)[..., used]
+        on_grid = along_each(used_core, features, reversed(range(a)))
+        lo = on_grid.min(axis=tuple(range(a)))
+        hi = on_grid.max(axis=tuple(range(a)))
+
+        # A product's error is multiplied by one feature of each later axis.
+        *later_features, _ = np.unravel_index(result, core.shape[a + 1 :])
+        squared_slopes = np.ones(len(used))
+        for columns, chosen in zip(features[a + 1 :], later_features, strict=True):
+            squared_slopes = np.einsum("p...,np->p...n", squared_slopes, columns[:, chosen] ** 2)
+        radii = (hi - lo) / 2 * np.ptp(features[a], axis=0)[feature] / 2
+        return Stage(used, feature, result, lo, hi, product_deviation(radii, 0) * self._sensitivities(squared_slopes))
+
+    def _sensitivities(self, squared_slopes: np.ndarray) -> np.ndarray:
+        """Find the share of the bound that an error of 1 spends, for slopes (products, nodes of the last few axes...)."""
+        weights = self._grid.weights
+        integrated = self._grid.integrated
+        n_earlier = weights.ndim - (squared_slopes.ndim - 1)
+        for a in range(n_earlier):
+            weights = weights.sum(axis=0) if a < integrated else weights.max(axis=0)
+        spent = (squared_slopes * weights).sum(axis=tuple(range(1, 1 + integrated - n_earlier)))
+        return np.sqrt(spent.max(axis=tuple(range(1, spent.ndim))))
+
+
+def fewest_folds(harms: np.ndarray, share: float) -> np.ndarray:
+    """Give each next fold to the product that errs most, until the errors, added in squares, are within the share."""
+    squares = harms[:, None] ** 2 * 16.0 ** -np.arange(MOST_FOLDS)
+    # A fold removes 15/16 of its product's squared error. So leaving out the least folds leaves these totals.
+    order = np.argsort(squares, axis=None)
+    left = np.cumsum(15 / 16 * squares.ravel()[order])
+    return np.bincount(order[left > share**2] // MOST_FOLDS, minlength=len(harms))
+
+
+def _summed(stage: Stage, factors: Expression, features: Expression, folds: np.ndarray, count: int) -> Expression:
+    """Add up a stage's products, given their first factors."""
+    is_linear = (stage.feature == 0) | (stage.lo == stage.hi)
+    constant_first = (stage.lo == stage.hi) & (stage.feature > 0)
+    linear = factors * (stage.feature == 0) + features[stage.feature] * (stage.lo * constant_first)
+    plus = linear.collect(stage.sum, count)
+    if is_linear.all():
+        return plus
+    rest = ~is_linear
+    return folded_products(factors[rest], features[stage.feature[rest]], folds[rest], stage.sum[rest], plus)
+
+
+def _wired_pairs(pairs: Stage, first: Expression, second: Expression, folds: np.ndarray, count: int) -> Expression:
+    """Build each pair in a neuron of its own. Pairs with few folds can then start late, and need no carries."""
+    parts = []
+    places = []
+    for m in np.unique(folds):
+        some = Stage(*(field[folds == m] for field in pairs))
+        places.append(some.sum)
+        own = some._replace(sum=np.arange(len(some.sum)))
+        product = _summed(own, first[some.value], second, folds[folds == m], len(some.sum))
+        parts.append(product.hold())
+    if not parts:
+        return first[np.zeros(count, int)] * 0
+    return concatenate(parts).collect(np.concatenate(places), count)

@@ -1,0 +1,168 @@
+"""Replace one axis's features by tables, which are piecewise linear, with as few entries as the bound allows.
+
+A feature's *sensitivity* says how much of the bound its error spends at each place. The first features weigh most, so
+they get the most knots, and no feature gets any where the error does not count. A knot's hinge costs two weights and
+serves every table, and an entry costs one more. So each table prefers the knots that others already have.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solveh_banded
+
+from ...costs import TooCostly
+from .grid import Grid
+from .knots import LINE_OVER_CHORD, cheapest_knots
+from .tucker import Tucker, unfolded
+
+_ENTRY_PRICE = 1.0
+# A hinge costs 2 weights, of which the table that first asks for it is charged this much. It is tuned.
+_HINGE_PRICE = 1.0
+
+# Knots are chosen among points that cut each cell evenly, about this many for each knot that it is expected to need.
+_POINTS_PER_KNOT = 6
+_FEWEST_POINTS = 4
+_MOST_POINTS = 400_000  # This limit keeps the search for knots to seconds.
+
+# Least squares leaves a line 2/3 of a parabola's bulge off at its knots. Going only this far makes that 1/2, the least.
+_MINIMAX_STEP = 3 / 4
+_PEAK_OVER_MEAN = 180 / 64  # This is such a line's largest squared error over the mean one of least squares.
+
+# A table with n knots errs as n^-2, and a group's emphasis gives n in proportion to its fifth root.
+_ERROR_POWER = -4 / 5
+_DAMPING = 0.7  # The groups share their knots, so a full step for each would overshoot.
+_FORECASTS = 15
+_LEAST_EMPHASIS = 1e-3  # This is relative to the mean.
+
+
+class Tables(NamedTuple):
+    """Piecewise-linear functions of one input, each with its own subset of the knots.
+
+    Attributes
+    ----------
+    knots
+        Increasing, of shape (n,).
+    values, is_knot
+        Of shape (n, functions): each function's value at every knot, and whether it may bend there.
+    sensitivities
+        Of shape (functions,): the share of the bound that a constant error of 1 in each function would spend.
+    """
+
+    knots: np.ndarray
+    values: np.ndarray
+    is_knot: np.ndarray
+    sensitivities: np.ndarray
+
+
+class TableFitter:
+    """Fits tables to the features of axis a, without the constant one."""
+
+    def __init__(self, grid: Grid, form: Tucker, a: int) -> None:
+        self._grid = grid
+        self._a = a
+        self._axis = grid.axes[a]
+        self._is_integrated = a < grid.integrated
+        self._features = form.features[a][:, 1:]
+        slopes = form.slopes(a)[1:]
+        self._squared_slopes = np.einsum("rnq,rnq->rn", slopes, slopes)
+
+        # A parabola's mean square over a cell is 8/15 of its square in the middle.
+        middles = self._axis.middles()
+        chords = [np.interp(middles, self._axis.nodes, feature) for feature in self._features.T]
+        bulges = self._axis.interpolation(middles) @ self._features - np.transpose(chords)
+        self._one_piece_errors = _at_nodes(LINE_OVER_CHORD * 8 / 15 * bulges**2)
+
+    def fitted(self, shares: np.ndarray) -> Tables:
+        """Fit the tables so that each group spends about its share, given in a shape that broadcasts to the groups'."""
+        emphasis = self._forecast_emphasis(shares)
+        weights = self._node_weights(emphasis)
+        x, index = self._points(weights)
+        features = self._axis.interpolation(x) @ self._features
+        point_weights = self._point_weights(weights, x, index)
+
+        is_knot = np.zeros(features.shape, bool)
+        values = np.empty(features.shape)
+        for column in np.argsort(-self._pieces(weights).sum(axis=0)):
+            prices = _ENTRY_PRICE + _HINGE_PRICE * ~is_knot.any(axis=1)
+            own = np.ascontiguousarray([features[:, column], point_weights[:, column]])
+            is_knot[:, column] = cheapest_knots(x, *own, prices)
+            values[:, column] = self._best_values(x, *own, is_knot[:, column])
+        used = is_knot.any(axis=1)
+        return Tables(x[used], values[used], is_knot[used], self._sensitivities())
+
+    def _spent(self, squared_errors: np.ndarray) -> np.ndarray:
+        """Find what each group spends if the features have these independent squared errors (nodes, features)."""
+        shape = self._grid.weights.shape
+        others = shape[: self._a] + shape[self._a + 1 :]
+        on_grid = (squared_errors @ self._squared_slopes).reshape(-1, *others)
+        return self._grid.spent(np.moveaxis(on_grid, 0, self._a))
+
+    def _sensitivities(self) -> np.ndarray:
+        shape = list(self._grid.weights.shape)
+        shape[self._a] = 1
+        return np.sqrt([self._grid.spent(squares.reshape(shape)).max() for squares in self._squared_slopes])
+
+    def _node_weights(self, emphasis: np.ndarray) -> np.ndarray:
+        """Find the worth, in weights of the network, of each feature's squared error at each node."""
+        return unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T + np.finfo(float).tiny
+
+    def _pieces(self, weights: np.ndarray) -> np.ndarray:
+        """Forecast the pieces n near each node, which minimise n + weight * error / n^4."""
+        return (4 * weights * self._one_piece_errors / _ENTRY_PRICE) ** (1 / 5)
+
+    def _forecast_emphasis(self, shares: np.ndarray) -> np.ndarray:
+        """Adjust each group's emphasis until the forecast pieces spend its share."""
+        peak = 1 if self._is_integrated else _PEAK_OVER_MEAN
+        emphasis = np.ones_like(self._grid.spent(1))
+        for step in range(_FORECASTS):
+            pieces = self._pieces(self._node_weights(emphasis))
+            errors = peak * self._one_piece_errors / (pieces**4 + np.finfo(float).tiny)
+            excess = self._spent(errors) / shares**2
+            if not excess.any():
+                break
+            is_last = step == _FORECASTS - 1
+            if step == 0 or is_last:
+                emphasis *= excess.max() ** (-1 / _ERROR_POWER)
+            else:
+                emphasis *= excess ** (-_DAMPING / _ERROR_POWER)
+                emphasis = np.maximum(emphasis, _LEAST_EMPHASIS * np.median(emphasis))
+        return emphasis
+
+    def _points(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """List the points among which the knots are chosen, and their fractional indices on the axis."""
+        pieces = self._pieces(weights).max(axis=1)
+        counts = np.maximum(np.ceil(_POINTS_PER_KNOT * np.maximum(pieces[:-1], pieces[1:])), _FEWEST_POINTS)
+        if counts.sum() > _MOST_POINTS:
+            raise TooCostly("the tables of this function would be too long; ask for a larger eps")
+        ends = np.append(0, np.cumsum(counts))
+        index = np.interp(np.arange(ends[-1] + 1), ends, np.arange(len(ends)))
+        x, first = np.unique(self._axis.at(index), return_index=True)
+        return x, index[first]
+
+    def _point_weights(self, weights: np.ndarray, x: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """Spread the nodes' weights over the points. A weight for each unit of length is smooth, so it is interpolated."""
+        per_length = weights / self._axis.lengths[:, None]
+        spread = [np.interp(index, np.arange(len(weights)), column) for column in per_length.T]
+        return np.transpose(spread) * np.gradient(x)[:, None]
+
+    def _best_values(self, x: np.ndarray, values: np.ndarray, weights: np.ndarray, is_knot: np.ndarray) -> np.ndarray:
+        """Fit a table with these knots by least squares, and evaluate it at all the points."""
+        knots = x[is_knot]
+        chords = np.interp(x, knots, values[is_knot])
+        piece = np.minimum(np.cumsum(is_knot) - 1, len(knots) - 2)
+        right = (x - knots[piece]) / np.diff(knots)[piece]
+        left = 1 - right
+
+        def onto_knots(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
+            return np.bincount(piece, weights * of_left, len(knots)) + np.bincount(piece + 1, weights * of_right)
+
+        # The hat functions' normal equations are tridiagonal.
+        bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
+        shifts = solveh_banded(bands, onto_knots(left * (values - chords), right * (values - chords)))
+        return chords + np.interp(x, knots, shifts) * (1 if self._is_integrated else _MINIMAX_STEP)
+
+
+def _at_nodes(of_cells: np.ndarray) -> np.ndarray:
+    """Average the values of the two cells beside each node."""
+    padded = np.pad(of_cells, [(1, 1), (0, 0)], mode="edge")
+    return (padded[:-1] + padded[1:]) / 2
