@@ -7,6 +7,7 @@ A `Builder` hands out its inputs as an `Expression`, and collects the neurons th
 import numpy as np
 
 from ...network.core import Network
+from ...network.float32 import DType, checked_dtype
 from ...network.parts import current_path
 from ...network.record import BuildRecord
 from ...support.arguments import real_array
@@ -63,13 +64,15 @@ class Builder:
         self._held_inputs: Expression | None = None
         self._evidence: Evidence | None = None
 
-    def network(self, *outputs: Operand) -> Network:
+    def network(self, *outputs: Operand, dtype: DType = "float64") -> Network:
         """Drop the unused neurons, give each of the others its layer, and carry values to where they are read.
 
         Parameters
         ----------
         *outputs
             Expressions of this builder, or constants, of any shapes.
+        dtype
+            With "float32", every weight is rounded to that precision. Nothing checks what that does to the error.
 
         Returns
         -------
@@ -86,7 +89,8 @@ class Builder:
         flat = [as_expression(output, like=self.inputs[0]).reshape(-1) for output in outputs]
         result = self._readable(concatenate(flat))
         last_group = Group(result.terms.merged(), result.constant)
-        graph = to_layers(self._n_inputs, self._groups, last_group)
+        *hidden, last_group = (group.rounded(checked_dtype(dtype)) for group in [*self._groups, last_group])
+        graph = to_layers(self._n_inputs, hidden, last_group)
         parameters = {"evidence": self._evidence} if self._evidence else {}
         return Network.from_graph(graph, BuildRecord(parameters=parameters))
 

@@ -34,6 +34,12 @@ class Group(NamedTuple):
     bias: np.ndarray
     path: Path = ()
 
+    def rounded(self, dtype: str) -> Group:
+        """Round the weights and the biases to a precision. They are still held as float64."""
+        weight = self.terms.weight.astype(dtype, copy=False).astype(float, copy=False)
+        bias = self.bias.astype(dtype, copy=False).astype(float, copy=False)
+        return Group(self.terms._replace(weight=weight).where(weight != 0), bias, self.path)
+
 
 class _Circuit(NamedTuple):
     """The inputs, the hidden neurons and the outputs, numbered in that order, before they have layers."""

@@ -52,6 +52,13 @@ class Axis(NamedTuple):
             return axis
         return axis.graded()
 
+    def at_least(self, count: int) -> Axis:
+        """Halve all cells until there are this many nodes."""
+        axis = self
+        while len(axis.nodes) < count:
+            axis = axis.halved(np.arange(len(axis.nodes) - 1))
+        return axis
+
     def graded(self) -> Axis:
         """Halve cells until none is much longer than its neighbours."""
         sizes = np.diff(self._coordinate(self.nodes))

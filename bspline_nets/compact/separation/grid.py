@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...costs import TooCostly
-from .axes import Axis
+from .axes import STENCIL, Axis
 from .target import Samples, Target
 
 # Interpolation may use this share of the error bound along each axis. Errors add in squares, so that is little.
@@ -19,6 +19,10 @@ _INTERPOLATION_SHARE = 0.12
 # Along an integrated axis, the cells' squared errors add up. About this many are taken to be near their limit.
 _CELLS_THAT_ADD_UP = 16
 _MOST_FIBRES = 1500  # They are drawn at random. It is a choice, which trades time against the chance of a miss.
+# The trapezoidal rule may miss this share of a group's importance in one cell. The weights need be no better.
+_WEIGHT_ERROR = 0.05
+_MISS_SHARE = 0.4  # A probe is missed if its error spends this share of the bound. All axes add to that error.
+_MISSES_AT_ONCE = 4  # So many of the worst probes become nodes, since each brings many more with it.
 _SETTLED_GROWTH = 1.1  # Refinement ends after a turn of all axes in which none grew by more than this.
 
 
@@ -44,6 +48,24 @@ class Grid(NamedTuple):
         """Find the share of its squared bound that each group spends. The integrated axes keep the length 1."""
         return (self.weights * squared_errors).sum(axis=tuple(range(self.integrated)), keepdims=True)
 
+    def interpolated(self, points: np.ndarray) -> np.ndarray:
+        """Interpolate the values at points (n, k), which gives (n, q)."""
+        stencils = [axis.interpolation(x) for axis, x in zip(self.axes, points.T, strict=True)]
+        nodes = [matrix.indices.reshape(-1, STENCIL) for matrix in stencils]
+        weights = [matrix.data.reshape(-1, STENCIL) for matrix in stencils]
+        result = np.zeros((len(points), self.values.shape[-1]))
+        for corner in np.ndindex(*[STENCIL] * len(self.axes)):
+            weight = math.prod(own[:, i] for own, i in zip(weights, corner, strict=True))
+            result += np.reshape(weight, (-1, 1)) * self.values[tuple(own[:, i] for own, i in zip(nodes, corner, strict=True))]
+        return result
+
+
+class Probes(NamedTuple):
+    """Points (n, k) at which a grid may have missed something, and the weight (n,) of a squared error at each."""
+
+    points: np.ndarray
+    weights: np.ndarray
+
 
 class GridLimits(NamedTuple):
     """The most nodes along one axis, and in the whole grid. A function that needs more is refused."""
@@ -52,17 +74,42 @@ class GridLimits(NamedTuple):
     in_all: int
 
 
-def resolved(target: Target, axes: Sequence[Axis], most: GridLimits) -> Grid:
-    """Refine the axes until they resolve the function, and sample it. Raise `TooCostly` if they pass the limits."""
+def resolved(target: Target, axes: Sequence[Axis], probes: Probes, most: GridLimits) -> Grid:
+    """Refine the axes until they resolve the function, and sample it. Raise `TooCostly` if they pass the limits.
+
+    A narrow feature can hide between the nodes. So the grid is checked at the probes, and those that it misses
+    become nodes, from which refinement goes on.
+    """
     rng = np.random.default_rng(0)
+    at_probes = target.sample(probes.points).values
+    misses = probes.points[:0]
+    while True:
+        axes = _settled(target, axes, misses, most, rng)
+        grid = _sampled(target, axes)
+        spent = probes.weights * ((grid.interpolated(probes.points) - at_probes) ** 2).sum(axis=1)
+        worst = np.argsort(-spent)[:_MISSES_AT_ONCE]
+        new = probes.points[worst[spent[worst] > _MISS_SHARE**2]]
+        if not len(new):
+            return grid
+        misses = np.vstack([misses, new])
+        axes = [axis._replace(nodes=np.union1d(axis.nodes, x)) for axis, x in zip(axes, new.T, strict=True)]
+
+
+def _settled(
+    target: Target, axes: Sequence[Axis], misses: np.ndarray, most: GridLimits, rng: np.random.Generator
+) -> list[Axis]:
+    """Refine the axes in turn until they stop growing. Some fibres always pass through the misses."""
     axes = [axis.graded() for axis in axes]
     growth = math.inf
     while growth > _SETTLED_GROWTH:
         before = _shape(axes)
         for a in range(len(axes)):
-            axes[a] = _refined(_Fibres(target, axes, a, rng), axes[a], most)
+            axes[a] = _refined(_Fibres(target, axes, a, misses, rng), axes[a], most)
         growth = max(np.divide(_shape(axes), before))
+    return axes
 
+
+def _sampled(target: Target, axes: list[Axis]) -> Grid:
     shape = _shape(axes)
     points = np.stack(np.meshgrid(*(axis.nodes for axis in axes), indexing="ij", copy=False), axis=-1)
     values, importance = target.sample(points.reshape(-1, len(axes)))
@@ -82,13 +129,15 @@ def _lengths(target: Target, axes: Sequence[Axis], a: int) -> np.ndarray:
 class _Fibres:
     """Some fibres along axis a, which remember the places at which they have been evaluated."""
 
-    def __init__(self, target: Target, axes: Sequence[Axis], a: int, rng: np.random.Generator) -> None:
+    def __init__(self, target: Target, axes: Sequence[Axis], a: int, through: np.ndarray, rng: np.random.Generator) -> None:
         self._target = target
         self._a = a
         self._known: dict[float, Samples] = {}
         across = [1 if b == a else length for b, length in enumerate(_shape(axes))]
         self.total = math.prod(across)
-        chosen = np.sort(rng.choice(self.total, min(self.total, _MOST_FIBRES), replace=False))
+        given = tuple(np.searchsorted(axis.nodes, x) for axis, x in zip(axes, through.T, strict=True))
+        drawn = rng.choice(self.total, min(self.total, _MOST_FIBRES), replace=False)
+        chosen = np.union1d(drawn, np.ravel_multi_index(given, across, mode="clip"))
         index = np.unravel_index(chosen, across)
         self._points = np.column_stack([axis.nodes[i] for axis, i in zip(axes, index, strict=True)])
 
@@ -111,8 +160,8 @@ class _Fibres:
         values, importance = zip(*(self._known[place] for place in places.tolist()), strict=True)
         return Samples(np.array(values), np.array(importance))
 
-    def spent(self, axis: Axis) -> np.ndarray:
-        """Find the share of the squared bound that interpolation in each cell spends, in the worst group."""
+    def unresolved(self, axis: Axis) -> np.ndarray:
+        """Mark the cells in which interpolation passes its share of the bound, in some group."""
         middles = axis.middles()
         at_nodes = self.sample(axis.nodes)
         at_middles = self.sample(middles)
@@ -121,10 +170,22 @@ class _Fibres:
 
         # A cell that holds an edge of the support may have its importance at one end only.
         importance = np.max([at_nodes.importance[:-1], at_middles.importance, at_nodes.importance[1:]], axis=0)
-        costs = importance * squared_errors * self._volumes
-        if self._a < self._target.integrated:
-            costs *= _CELLS_THAT_ADD_UP * np.diff(axis.nodes)[:, None]
-        return np.array([np.bincount(self._group, row).max() for row in costs])
+        costs = importance * squared_errors
+        if self._a >= self._target.integrated:
+            return self._by_group(costs).max(axis=1) > _INTERPOLATION_SHARE**2
+
+        lengths = np.diff(axis.nodes)[:, None]
+        is_inexact = _CELLS_THAT_ADD_UP * self._by_group(costs * lengths) > _INTERPOLATION_SHARE**2
+        # The trapezoidal and the midpoint rule disagree where a peak of the importance is narrower than its cell.
+        trapezoids = self._by_group((at_nodes.importance[:-1] + at_nodes.importance[1:]) / 2 * lengths)
+        rectangles = self._by_group(at_middles.importance * lengths)
+        totals = np.maximum(trapezoids.sum(axis=0), rectangles.sum(axis=0))
+        is_misweighted = abs(trapezoids - rectangles) > _WEIGHT_ERROR * totals.max()
+        return (is_inexact | is_misweighted).any(axis=1)
+
+    def _by_group(self, values: np.ndarray) -> np.ndarray:
+        """Integrate values (cells, fibres) over each group's fibres, which gives (cells, groups)."""
+        return np.array([np.bincount(self._group, row) for row in values * self._volumes])
 
 
 def _refined(fibres: _Fibres, axis: Axis, most: GridLimits) -> Axis:
@@ -133,6 +194,6 @@ def _refined(fibres: _Fibres, axis: Axis, most: GridLimits) -> Axis:
         count = len(axis.nodes)
         if count > most.along_axis or count * fibres.total > most.in_all:
             raise TooCostly("this function has too much detail to be separated; ask for a larger eps")
-        axis = axis.halved(fibres.spent(axis) > _INTERPOLATION_SHARE**2)
+        axis = axis.halved(fibres.unresolved(axis))
         if len(axis.nodes) == count:
             return axis

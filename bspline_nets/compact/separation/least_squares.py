@@ -6,13 +6,15 @@ they follow p_t, and where that has no mass the sum is free. Using that freedom 
 The sum is linear in one axis's features, and in the core. So each of these is solved for in turn.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .tucker import Tucker, along_each, unfolded
 
 _RIDGE = 1e-9  # It is added to the unit diagonal of the normal equations, in case two features are dependent.
-_BLOCK = 2**22  # This many products of two slopes are held at once.
+_BLOCK = 2**18  # This many products of two slopes are held at once.
 _CORE_STEPS = 12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
 
 
@@ -30,6 +32,21 @@ def curvatures(form: Tucker, weights: np.ndarray) -> np.ndarray:
     return np.broadcast_to(along_each(weights[..., None], squares, range(len(squares))), form.core.shape)
 
 
+def normal_matrices(slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Sum the products of slopes (r, other nodes, q) with each row of weights (n, other nodes). This gives (n, r, r)."""
+    flat = sum(weights[:, nodes] @ products for nodes, products in slope_products(slopes))
+    return np.reshape(flat, (len(weights), len(slopes), len(slopes)))
+
+
+def slope_products(slopes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Multiply each two of the slopes (r, nodes, q), and sum over q. Yield runs of nodes, with products (run, r^2)."""
+    step = max(1, _BLOCK // len(slopes) ** 2)
+    for start in range(0, slopes.shape[1], step):
+        nodes = slice(start, start + step)
+        block = np.ascontiguousarray(slopes[:, nodes].transpose(1, 0, 2))
+        yield nodes, (block @ block.transpose(0, 2, 1)).reshape(len(block), -1)
+
+
 def _with_best_features(form: Tucker, a: int, values: np.ndarray, weights: np.ndarray) -> Tucker:
     """Solve the normal equations of each node of axis a. They do not involve the other nodes."""
     all_slopes = form.slopes(a)
@@ -42,14 +59,7 @@ def _with_best_features(form: Tucker, a: int, values: np.ndarray, weights: np.nd
     residuals.reshape(*by_node.shape, -1)[...] *= by_node[..., None]
     right_sides = residuals @ all_slopes[1:].reshape(rank, -1).T
 
-    slopes = all_slopes[1:].transpose(1, 0, 2)
-    step = max(1, _BLOCK // rank**2)
-    normal = np.zeros((len(by_node), rank, rank))
-    for start in range(0, len(slopes), step):
-        block = slopes[start : start + step]
-        products = np.einsum("niq,njq->nij", block, block).reshape(len(block), -1)
-        normal += (by_node[:, start : start + step] @ products).reshape(normal.shape)
-
+    normal = normal_matrices(all_slopes[1:], by_node)
     scales = np.sqrt(np.einsum("nii->ni", normal)) + np.finfo(float).tiny
     normal = normal / scales[:, :, None] / scales[:, None, :] + _RIDGE * np.eye(rank)
     changes = np.linalg.solve(normal, (right_sides / scales)[..., None])[..., 0] / scales

@@ -50,12 +50,16 @@ class _Fit(NamedTuple):
 type _Cut = Callable[[Grid, _Fit, float], Tucker]
 
 
-def sparse_form(grid: Grid, share: float) -> Tucker:
-    """Fit the grid's values to within this share of the bound, or raise `TooCostly` if the rank is too high."""
+def sparse_form(grid: Grid, share: float) -> tuple[Tucker, np.ndarray]:
+    """Fit the grid's values to within this share of the bound, or raise `TooCostly` if the rank is too high.
+
+    Return the form, and the share of its squared bound that each group spends.
+    """
     fit = _first_fit(grid, _RANKS_SHARE * share)
     fit = _cut_down(grid, fit, _fewer_features, _FIRST_FEATURE_CUT, _RANKS_SHARE * share)
     fit = fit._replace(form=principal(fit.form, _measures(grid.weights * fit.emphasis)))
-    return _cut_down(grid, fit, _fewer_terms, _FIRST_TERM_CUT, share).form
+    fit = _cut_down(grid, fit, _fewer_terms, _FIRST_TERM_CUT, share)
+    return fit.form, fit.spent
 
 
 def _first_fit(grid: Grid, share: float) -> _Fit:

@@ -13,6 +13,7 @@ from scipy.linalg import solveh_banded
 from ...costs import TooCostly
 from .grid import Grid
 from .knots import LINE_OVER_CHORD, cheapest_knots
+from .least_squares import normal_matrices, slope_products
 from .tucker import Tucker, unfolded
 
 _ENTRY_PRICE = 1.0
@@ -31,7 +32,9 @@ _PEAK_OVER_MEAN = 180 / 64  # This is such a line's largest squared error over t
 # A table with n knots errs as n^-2, and a group's emphasis gives n in proportion to its fifth root.
 _ERROR_POWER = -4 / 5
 _DAMPING = 0.7  # The groups share their knots, so a full step for each would overshoot.
-_FORECASTS = 15
+_FORECASTS = 10
+_CORRECTIONS = 3  # The tables are made so many more times, each with the emphasis that the last ones' errors ask for.
+_LARGEST_CORRECTION = 3  # A group's own error is a rough guide, since it jumps as knots come and go.
 _LEAST_EMPHASIS = 1e-3  # This is relative to the mean.
 
 
@@ -54,6 +57,14 @@ class Tables(NamedTuple):
     sensitivities: np.ndarray
 
 
+class FittedTables(NamedTuple):
+    """Tables, the share of its squared bound that each group spends on them, and where they are worst near each node."""
+
+    tables: Tables
+    spent: np.ndarray
+    peaks: np.ndarray
+
+
 class TableFitter:
     """Fits tables to the features of axis a, without the constant one."""
 
@@ -63,8 +74,10 @@ class TableFitter:
         self._axis = grid.axes[a]
         self._is_integrated = a < grid.integrated
         self._features = form.features[a][:, 1:]
-        slopes = form.slopes(a)[1:]
-        self._squared_slopes = np.einsum("rnq,rnq->rn", slopes, slopes)
+        self._slopes = form.slopes(a)[1:]
+        self._squared_slopes = np.einsum("rnq,rnq->rn", self._slopes, self._slopes)
+        self._sensitivities = self._constant_errors_spend()
+        self._normal = None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
 
         # A parabola's mean square over a cell is 8/15 of its square in the middle.
         middles = self._axis.middles()
@@ -72,9 +85,19 @@ class TableFitter:
         bulges = self._axis.interpolation(middles) @ self._features - np.transpose(chords)
         self._one_piece_errors = _at_nodes(LINE_OVER_CHORD * 8 / 15 * bulges**2)
 
-    def fitted(self, shares: np.ndarray) -> Tables:
-        """Fit the tables so that each group spends about its share, given in a shape that broadcasts to the groups'."""
-        emphasis = self._forecast_emphasis(shares)
+    def fitted(self, allowed: np.ndarray) -> FittedTables:
+        """Fit the tables so that each group spends about this share of its squared bound."""
+        emphasis = self._forecast_emphasis(allowed)
+        attempts = [self._attempt(emphasis)]
+        for _ in range(_CORRECTIONS):
+            excess = attempts[-1].spent / allowed
+            step = np.clip(excess, 1 / _LARGEST_CORRECTION, _LARGEST_CORRECTION) ** (-_DAMPING / _ERROR_POWER)
+            emphasis = emphasis * step
+            attempts.append(self._attempt(emphasis))
+        return min(attempts, key=lambda attempt: _size_within(attempt, allowed))
+
+    def _attempt(self, emphasis: np.ndarray) -> FittedTables:
+        """Choose the knots and the values that suit this emphasis, and measure them."""
         weights = self._node_weights(emphasis)
         x, index = self._points(weights)
         features = self._axis.interpolation(x) @ self._features
@@ -88,16 +111,34 @@ class TableFitter:
             is_knot[:, column] = cheapest_knots(x, *own, prices)
             values[:, column] = self._best_values(x, *own, is_knot[:, column])
         used = is_knot.any(axis=1)
-        return Tables(x[used], values[used], is_knot[used], self._sensitivities())
+        tables = Tables(x[used], values[used], is_knot[used], self._sensitivities)
+        return FittedTables(tables, *self._measured(values - features, x, index))
+
+    def _measured(self, errors: np.ndarray, x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Find what each group spends on the errors (points, features), and the worst point near each node.
+
+        The points near a node stand in for it: by their mean along an integrated axis, and else by the worst of them.
+        """
+        nodes = np.arange(len(self._axis.nodes))
+        runs = np.split(np.arange(len(x)), np.searchsorted(index, nodes[1:] - 0.5))
+        if self._normal is None:
+            moments = [errors[run].T @ errors[run] / len(run) for run in runs]
+            peaks = self._axis.nodes
+        else:
+            harms = [((errors[run] @ normal) * errors[run]).sum(axis=1) for run, normal in zip(runs, self._normal, strict=True)]
+            worst = [run[harm.argmax()] for run, harm in zip(runs, harms, strict=True)]
+            moments = [np.outer(error, error) for error in errors[worst]]
+            peaks = x[worst]
+        flat = np.reshape(moments, (len(nodes), -1))
+        return self._spent(np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])), peaks
 
     def _spent(self, squared_errors: np.ndarray) -> np.ndarray:
-        """Find what each group spends if the features have these independent squared errors (nodes, features)."""
+        """Find what each group spends on the outputs' squared errors, given as (nodes, nodes of the other axes)."""
         shape = self._grid.weights.shape
         others = shape[: self._a] + shape[self._a + 1 :]
-        on_grid = (squared_errors @ self._squared_slopes).reshape(-1, *others)
-        return self._grid.spent(np.moveaxis(on_grid, 0, self._a))
+        return self._grid.spent(np.moveaxis(squared_errors.reshape(-1, *others), 0, self._a))
 
-    def _sensitivities(self) -> np.ndarray:
+    def _constant_errors_spend(self) -> np.ndarray:
         shape = list(self._grid.weights.shape)
         shape[self._a] = 1
         return np.sqrt([self._grid.spent(squares.reshape(shape)).max() for squares in self._squared_slopes])
@@ -110,14 +151,14 @@ class TableFitter:
         """Forecast the pieces n near each node, which minimise n + weight * error / n^4."""
         return (4 * weights * self._one_piece_errors / _ENTRY_PRICE) ** (1 / 5)
 
-    def _forecast_emphasis(self, shares: np.ndarray) -> np.ndarray:
+    def _forecast_emphasis(self, allowed: np.ndarray) -> np.ndarray:
         """Adjust each group's emphasis until the forecast pieces spend its share."""
         peak = 1 if self._is_integrated else _PEAK_OVER_MEAN
         emphasis = np.ones_like(self._grid.spent(1))
         for step in range(_FORECASTS):
             pieces = self._pieces(self._node_weights(emphasis))
             errors = peak * self._one_piece_errors / (pieces**4 + np.finfo(float).tiny)
-            excess = self._spent(errors) / shares**2
+            excess = self._spent(errors @ self._squared_slopes) / allowed
             if not excess.any():
                 break
             is_last = step == _FORECASTS - 1
@@ -160,6 +201,12 @@ class TableFitter:
         bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
         shifts = solveh_banded(bands, onto_knots(left * (values - chords), right * (values - chords)))
         return chords + np.interp(x, knots, shifts) * (1 if self._is_integrated else _MINIMAX_STEP)
+
+
+def _size_within(attempt: FittedTables, allowed: np.ndarray) -> float:
+    """Estimate the entries that these tables would have, if they were refined until no group spends too much."""
+    excess = max((attempt.spent / allowed).max(), 1)
+    return attempt.tables.is_knot.sum() * excess
 
 
 def _at_nodes(of_cells: np.ndarray) -> np.ndarray:
