@@ -155,7 +155,9 @@ def dot(a: Expression, b: Expression, eps: float, plus: Expression | float = 0) 
 
 
 @part("products")
-def folded_products(a: Expression, b: Expression, folds: np.ndarray, sums: np.ndarray, plus: Expression) -> Expression:
+def folded_products(
+    a: Expression, b: Expression, folds: np.ndarray, sums: np.ndarray, plus: Expression
+) -> Expression:
     """Add each product a_i b_i to entry ``sums[i]`` of ``plus``, with a number of folds of its own.
 
     The factors have the shape (n,). The caller chooses the folds, for example by `product_deviation`.

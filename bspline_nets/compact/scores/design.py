@@ -3,7 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from ...network.core import Network
+from ...network.float32 import DType, float32_pass
 from ...scores.network import Handover
+from ..algebra.builder import ANYWHERE, Builder
 from ..algebra.expression import Expression
 
 type Wiring = Callable[[Expression, Expression], Expression]
@@ -26,6 +31,18 @@ class Design(NamedTuple):
     method: str
     wire: Wiring
     switches: Sequence[Handover] = ()
+
+
+def network_of(wiring: Wiring, d: int, dtype: DType) -> Network:
+    """Write a wiring into a network of its own, whose inputs are x (d,) and t, and round its weights to a precision."""
+    # Some inner steps ask for more than float64 gives, and do with less. Each construction decides what is refused.
+    builder = Builder(*[ANYWHERE] * (d + 1), strict=False)
+    return builder.network(wiring(builder.inputs[:-1], builder.inputs[-1]), dtype=dtype)
+
+
+def forward_pass(network: Network, inputs: np.ndarray, dtype: DType) -> np.ndarray:
+    """Run a network's plain layers on inputs (n, d + 1), in a precision."""
+    return float32_pass(network, inputs) if dtype == "float32" else network(inputs, "float64")
 
 
 class Unsuited(ValueError):

@@ -77,7 +77,9 @@ class Axis(NamedTuple):
         gaps = np.where(others, nodes[:, :, None] - nodes[:, None, :], 1)
         factors = (self._coordinate(x)[:, None] - nodes)[:, None, :] / gaps
         weights = factors.prod(axis=2, where=others)
-        return sparse.csr_array((weights.ravel(), used.ravel(), STENCIL * np.arange(len(x) + 1)), (len(x), count))
+        return sparse.csr_array(
+            (weights.ravel(), used.ravel(), STENCIL * np.arange(len(x) + 1)), (len(x), count)
+        )
 
     def _coordinate(self, x: np.ndarray) -> np.ndarray:
         return np.log(x) if self.logarithmic else x

@@ -18,10 +18,14 @@ from .target import Samples, Target
 _INTERPOLATION_SHARE = 0.12
 # Along an integrated axis, the cells' squared errors add up. About this many are taken to be near their limit.
 _CELLS_THAT_ADD_UP = 16
-_MOST_FIBRES = 1500  # They are drawn at random. It is a choice, which trades time against the chance of a miss.
+_MOST_FIBRES = (
+    1500  # They are drawn at random. It is a choice, which trades time against the chance of a miss.
+)
 # The trapezoidal rule may miss this share of a group's importance in one cell. The weights need be no better.
 _WEIGHT_ERROR = 0.05
-_MISS_SHARE = 0.4  # A probe is missed if its error spends this share of the bound. All axes add to that error.
+_MISS_SHARE = (
+    0.4  # A probe is missed if its error spends this share of the bound. All axes add to that error.
+)
 _MISSES_AT_ONCE = 4  # So many of the worst probes become nodes, since each brings many more with it.
 _SETTLED_GROWTH = 1.1  # Refinement ends after a turn of all axes in which none grew by more than this.
 
@@ -56,7 +60,10 @@ class Grid(NamedTuple):
         result = np.zeros((len(points), self.values.shape[-1]))
         for corner in np.ndindex(*[STENCIL] * len(self.axes)):
             weight = math.prod(own[:, i] for own, i in zip(weights, corner, strict=True))
-            result += np.reshape(weight, (-1, 1)) * self.values[tuple(own[:, i] for own, i in zip(nodes, corner, strict=True))]
+            result += (
+                np.reshape(weight, (-1, 1))
+                * self.values[tuple(own[:, i] for own, i in zip(nodes, corner, strict=True))]
+            )
         return result
 
 
@@ -129,7 +136,9 @@ def _lengths(target: Target, axes: Sequence[Axis], a: int) -> np.ndarray:
 class _Fibres:
     """Some fibres along axis a, which remember the places at which they have been evaluated."""
 
-    def __init__(self, target: Target, axes: Sequence[Axis], a: int, through: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Target, axes: Sequence[Axis], a: int, through: np.ndarray, rng: np.random.Generator
+    ) -> None:
         self._target = target
         self._a = a
         self._known: dict[float, Samples] = {}
@@ -169,7 +178,9 @@ class _Fibres:
         squared_errors = ((guesses.reshape(at_middles.values.shape) - at_middles.values) ** 2).sum(axis=2)
 
         # A cell that holds an edge of the support may have its importance at one end only.
-        importance = np.max([at_nodes.importance[:-1], at_middles.importance, at_nodes.importance[1:]], axis=0)
+        importance = np.max(
+            [at_nodes.importance[:-1], at_middles.importance, at_nodes.importance[1:]], axis=0
+        )
         costs = importance * squared_errors
         if self._a >= self._target.integrated:
             return self._by_group(costs).max(axis=1) > _INTERPOLATION_SHARE**2

@@ -52,4 +52,6 @@ def _segment_ends(tables: Tables, slopes: np.ndarray, first: int, last: int, spa
     if last - first == 1 or spacing * np.linalg.norm(largest_terms * tables.sensitivities) <= _ROUNDING_SHARE:
         return [last]
     middle = (first + last) // 2
-    return _segment_ends(tables, slopes, first, middle, spacing) + _segment_ends(tables, slopes, middle, last, spacing)
+    return _segment_ends(tables, slopes, first, middle, spacing) + _segment_ends(
+        tables, slopes, middle, last, spacing
+    )

@@ -15,7 +15,9 @@ from .tucker import Tucker, along_each, unfolded
 
 _RIDGE = 1e-9  # It is added to the unit diagonal of the normal equations, in case two features are dependent.
 _BLOCK = 2**18  # This many products of two slopes are held at once.
-_CORE_STEPS = 12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
+_CORE_STEPS = (
+    12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
+)
 
 
 def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray) -> Tucker:

@@ -76,7 +76,9 @@ class Products:
         values = (values[row] * self._matrix[row, column]).collect(column, self._matrix.shape[1])
         later = zip(self._stages, features[self._first_stage :], folds[-len(self._stages) :], strict=True)
         for stage, own_features, own_folds in later:
-            factors = held(values[stage.value], stage.lo, stage.hi, _SUM_MARGIN) if len(stage.value) else values[:0]
+            factors = (
+                held(values[stage.value], stage.lo, stage.hi, _SUM_MARGIN) if len(stage.value) else values[:0]
+            )
             values = _summed(stage, factors, own_features, own_folds, len(values) // len(own_features))
         return values
 
@@ -107,7 +109,9 @@ class Products:
         for columns, chosen in zip(features[a + 1 :], later_features, strict=True):
             squared_slopes = np.einsum("p...,np->p...n", squared_slopes, columns[:, chosen] ** 2)
         radii = (hi - lo) / 2 * np.ptp(features[a], axis=0)[feature] / 2
-        return Stage(used, feature, result, lo, hi, product_deviation(radii, 0) * self._sensitivities(squared_slopes))
+        return Stage(
+            used, feature, result, lo, hi, product_deviation(radii, 0) * self._sensitivities(squared_slopes)
+        )
 
     def _sensitivities(self, squared_slopes: np.ndarray) -> np.ndarray:
         """Find the share of the bound that an error of 1 spends, for slopes (products, nodes of the last few axes...)."""
@@ -129,7 +133,9 @@ def fewest_folds(harms: np.ndarray, share: float) -> np.ndarray:
     return np.bincount(order[left > share**2] // MOST_FOLDS, minlength=len(harms))
 
 
-def _summed(stage: Stage, factors: Expression, features: Expression, folds: np.ndarray, count: int) -> Expression:
+def _summed(
+    stage: Stage, factors: Expression, features: Expression, folds: np.ndarray, count: int
+) -> Expression:
     """Add up a stage's products, given their first factors."""
     is_linear = (stage.feature == 0) | (stage.lo == stage.hi)
     constant_first = (stage.lo == stage.hi) & (stage.feature > 0)
@@ -141,7 +147,9 @@ def _summed(stage: Stage, factors: Expression, features: Expression, folds: np.n
     return folded_products(factors[rest], features[stage.feature[rest]], folds[rest], stage.sum[rest], plus)
 
 
-def _wired_pairs(pairs: Stage, first: Expression, second: Expression, folds: np.ndarray, count: int) -> Expression:
+def _wired_pairs(
+    pairs: Stage, first: Expression, second: Expression, folds: np.ndarray, count: int
+) -> Expression:
     """Build each pair in a neuron of its own. Pairs with few folds can then start late, and need no carries."""
     parts = []
     places = []

@@ -13,7 +13,6 @@ from .products import Products
 from .pruning import sparse_form
 from .tables import TableFitter, Tables
 
-
 # These are shares of the squared error bound. Each is about in proportion to what its part costs, over the power at
 # which its error falls as it grows. The sum's rank and the products' folds cost little, so tables get the rest.
 _SHARE_OF_SUM = {2: 0.15, 3: 0.25, 4: 0.3}  # The key is the number of inputs.

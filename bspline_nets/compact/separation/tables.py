@@ -33,7 +33,9 @@ _PEAK_OVER_MEAN = 180 / 64  # This is such a line's largest squared error over t
 _ERROR_POWER = -4 / 5
 _DAMPING = 0.7  # The groups share their knots, so a full step for each would overshoot.
 _FORECASTS = 10
-_CORRECTIONS = 3  # The tables are made so many more times, each with the emphasis that the last ones' errors ask for.
+_CORRECTIONS = (
+    3  # The tables are made so many more times, each with the emphasis that the last ones' errors ask for.
+)
 _LARGEST_CORRECTION = 3  # A group's own error is a rough guide, since it jumps as knots come and go.
 _LEAST_EMPHASIS = 1e-3  # This is relative to the mean.
 
@@ -77,7 +79,9 @@ class TableFitter:
         self._slopes = form.slopes(a)[1:]
         self._squared_slopes = np.einsum("rnq,rnq->rn", self._slopes, self._slopes)
         self._sensitivities = self._constant_errors_spend()
-        self._normal = None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
+        self._normal = (
+            None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
+        )
 
         # A parabola's mean square over a cell is 8/15 of its square in the middle.
         middles = self._axis.middles()
@@ -114,7 +118,9 @@ class TableFitter:
         tables = Tables(x[used], values[used], is_knot[used], self._sensitivities)
         return FittedTables(tables, *self._measured(values - features, x, index))
 
-    def _measured(self, errors: np.ndarray, x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _measured(
+        self, errors: np.ndarray, x: np.ndarray, index: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Find what each group spends on the errors (points, features), and the worst point near each node.
 
         The points near a node stand in for it: by their mean along an integrated axis, and else by the worst of them.
@@ -125,12 +131,17 @@ class TableFitter:
             moments = [errors[run].T @ errors[run] / len(run) for run in runs]
             peaks = self._axis.nodes
         else:
-            harms = [((errors[run] @ normal) * errors[run]).sum(axis=1) for run, normal in zip(runs, self._normal, strict=True)]
+            harms = [
+                ((errors[run] @ normal) * errors[run]).sum(axis=1)
+                for run, normal in zip(runs, self._normal, strict=True)
+            ]
             worst = [run[harm.argmax()] for run, harm in zip(runs, harms, strict=True)]
             moments = [np.outer(error, error) for error in errors[worst]]
             peaks = x[worst]
         flat = np.reshape(moments, (len(nodes), -1))
-        return self._spent(np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])), peaks
+        return self._spent(
+            np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])
+        ), peaks
 
     def _spent(self, squared_errors: np.ndarray) -> np.ndarray:
         """Find what each group spends on the outputs' squared errors, given as (nodes, nodes of the other axes)."""
@@ -145,7 +156,9 @@ class TableFitter:
 
     def _node_weights(self, emphasis: np.ndarray) -> np.ndarray:
         """Find the worth, in weights of the network, of each feature's squared error at each node."""
-        return unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T + np.finfo(float).tiny
+        return (
+            unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T + np.finfo(float).tiny
+        )
 
     def _pieces(self, weights: np.ndarray) -> np.ndarray:
         """Forecast the pieces n near each node, which minimise n + weight * error / n^4."""
@@ -186,7 +199,9 @@ class TableFitter:
         spread = [np.interp(index, np.arange(len(weights)), column) for column in per_length.T]
         return np.transpose(spread) * np.gradient(x)[:, None]
 
-    def _best_values(self, x: np.ndarray, values: np.ndarray, weights: np.ndarray, is_knot: np.ndarray) -> np.ndarray:
+    def _best_values(
+        self, x: np.ndarray, values: np.ndarray, weights: np.ndarray, is_knot: np.ndarray
+    ) -> np.ndarray:
         """Fit a table with these knots by least squares, and evaluate it at all the points."""
         knots = x[is_knot]
         chords = np.interp(x, knots, values[is_knot])
@@ -195,7 +210,9 @@ class TableFitter:
         left = 1 - right
 
         def onto_knots(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
-            return np.bincount(piece, weights * of_left, len(knots)) + np.bincount(piece + 1, weights * of_right)
+            return np.bincount(piece, weights * of_left, len(knots)) + np.bincount(
+                piece + 1, weights * of_right
+            )
 
         # The hat functions' normal equations are tridiagonal.
         bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]

@@ -31,6 +31,11 @@ class ScoreExample(OnDensity):
 
     has_constants = True
 
+    # The paper's statements are about the score, and leave these choices of `compact.score` at their defaults.
+    quantity = "score"
+    dtype = "float64"
+    method = None
+
     N: int = most_terms(6, compact=64)
     l: int = degree(1, compact=3)
     eps: float = error_bound(0.1, compact=1e-3)

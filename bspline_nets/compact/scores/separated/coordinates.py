@@ -36,7 +36,9 @@ class Process(NamedTuple):
 
     def sampled_times(self) -> np.ndarray:
         """List times that are evenly spaced in t and in log t."""
-        times = np.union1d(*(spaced(self.t_min, self.t_max, _SAMPLES) for spaced in (np.linspace, np.geomspace)))
+        times = np.union1d(
+            *(spaced(self.t_min, self.t_max, _SAMPLES) for spaced in (np.linspace, np.geomspace))
+        )
         return np.clip(times, self.t_min, self.t_max)
 
     def scales(self, t: np.ndarray) -> Scales:
@@ -44,7 +46,10 @@ class Process(NamedTuple):
         return self.schedule.scales(np.clip(t, self.t_min, self.t_max))
 
     def fit(
-        self, f: Callable[[np.ndarray], np.ndarray], t: Expression, tolerance: Callable[[np.ndarray], np.ndarray]
+        self,
+        f: Callable[[np.ndarray], np.ndarray],
+        t: Expression,
+        tolerance: Callable[[np.ndarray], np.ndarray],
     ) -> Expression:
         """Build a function of the time, to within a tolerance that depends on the time."""
         return schedule_fit(self.schedule, f, t, tolerance, (self.t_min, self.t_max))
@@ -70,7 +75,9 @@ class Coordinates(NamedTuple):
 
     def stretch(self, scales: Scales) -> np.ndarray:
         """Give r."""
-        return np.ones_like(scales.m) if self.radius is None else np.hypot(scales.m, scales.sigma / self.radius)
+        return (
+            np.ones_like(scales.m) if self.radius is None else np.hypot(scales.m, scales.sigma / self.radius)
+        )
 
     def to_x(self, y: np.ndarray, scales: Scales) -> np.ndarray:
         """Convert points (n, d), with one time for all or one for each."""
@@ -94,7 +101,9 @@ class Coordinates(NamedTuple):
         if self.centre.any():
             length = abs(self.centre).max()
             # This is x - centre + (1 - m) centre, which keeps its digits while the noise is small.
-            fall = self.process.fit(lambda t: scales_of(t).fall, t, lambda t: error * scales_of(t).sigma / length)
+            fall = self.process.fit(
+                lambda t: scales_of(t).fall, t, lambda t: error * scales_of(t).sigma / length
+            )
             x = (x - self.centre).hold() + fall.hold() * self.centre
         if self.radius is None:
             return x

@@ -9,9 +9,7 @@ import numpy as np
 from ....costs import TooCostly
 from ....diffusion.density import Density, checked_diffuse
 from ....diffusion.times import ScheduleLike, time_range
-from ....network.core import Network
-from ....network.float32 import DType, float32_pass
-from ...algebra.builder import ANYWHERE, Builder
+from ....network.float32 import DType
 from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp
 from ...algebra.too_fine import TooFine
@@ -19,7 +17,7 @@ from ...separation.axes import Axis
 from ...separation.grid import Grid, GridLimits, Probes, resolved
 from ...separation.separation import MOST_INPUTS, Separated, Separator
 from ...separation.target import Samples, Target
-from ..design import Wiring
+from ..design import Wiring, forward_pass, network_of
 from .coordinates import Coordinates, Process
 from .measuring import rule_at
 from .outline import Outline
@@ -36,7 +34,9 @@ _NEGLIGIBLE_MASS = 1e-4
 # Where p_t has no mass, an error as large as the values' typical size spends this share of the squared bound.
 # That keeps the sum near the function there, at little cost.
 _WEIGHT_OFF_THE_MASS = 0.02
-_COORDINATES_SHARE = 0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
+_COORDINATES_SHARE = (
+    0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
+)
 
 # These are choices, by dimension. The limits keep a hopeless attempt short, and within a few GB.
 _GRID_LIMITS = {1: GridLimits(1500, 300_000), 2: GridLimits(400, 5_000_000), 3: GridLimits(150, 12_000_000)}
@@ -77,7 +77,9 @@ class Problem:
         self.dtype = dtype
         self.relative_eps = min(eps / size, 1)
         negligible = _NEGLIGIBLE_MASS * self.relative_eps**2
-        self.deviations = math.sqrt(-2 * math.log(negligible))  # A normal law has less than that mass further out.
+        self.deviations = math.sqrt(
+            -2 * math.log(negligible)
+        )  # A normal law has less than that mass further out.
         self.outline = Outline.of(law, negligible)
         self.coordinates = Coordinates.of(process, self.outline.box)
 
@@ -162,7 +164,9 @@ def _grid(problem: Problem) -> Grid:
         t = points[:, -1]
         scales = process.scales(t)
         exact = problem.exact(coordinates.to_x(points[:, :-1], scales), t)
-        return Samples(exact.fitted, np.exp(exact.log_p + d * np.log(coordinates.stretch(scales))) / problem.eps**2)
+        return Samples(
+            exact.fitted, np.exp(exact.log_p + d * np.log(coordinates.stretch(scales))) / problem.eps**2
+        )
 
     extents = coordinates.extent(problem.outline.box, problem.deviations, process.sampled_times())
     data = problem.outline.box - coordinates.centre[:, None]
@@ -170,7 +174,9 @@ def _grid(problem: Problem) -> Grid:
     for a, (lo, hi) in enumerate(data):
         ends = extents[:, a, 0].min(), extents[:, a, 1].max()
         inner = np.linspace(lo, hi, _FIRST_NODES)
-        axes.append(Axis(np.union1d(ends, inner[(ends[0] < inner) & (inner < ends[1])])).at_least(_FIRST_NODES))
+        axes.append(
+            Axis(np.union1d(ends, inner[(ends[0] < inner) & (inner < ends[1])])).at_least(_FIRST_NODES)
+        )
     decades = math.ceil(math.log10(process.t_max / process.t_min))
     times = Axis(np.geomspace(process.t_min, process.t_max, max(_FIRST_NODES, decades)), logarithmic=True)
     return resolved(Target(sample, d), [*axes, times], _probes(problem, axes), _GRID_LIMITS[d])
@@ -218,7 +224,9 @@ def _wiring(problem: Problem, grid: Grid, plan: Separated) -> Wiring:
     return wire
 
 
-def _errors(problem: Problem, grid: Grid, plan: Separated, wiring: Wiring, rng: np.random.Generator) -> np.ndarray:
+def _errors(
+    problem: Problem, grid: Grid, plan: Separated, wiring: Wiring, rng: np.random.Generator
+) -> np.ndarray:
     """Measure the network's matrices near each node of time: where its tables are worst, and at random."""
     in_time = grid.axes[-1]
     last = len(in_time.nodes) - 1
@@ -232,19 +240,10 @@ def _errors(problem: Problem, grid: Grid, plan: Separated, wiring: Wiring, rng: 
     inputs = inputs.astype(problem.dtype).astype(float)
     x, t = np.ascontiguousarray(inputs[:, :-1]), np.clip(inputs[:, -1], in_time.nodes[0], in_time.nodes[-1])
     exact = problem.exact(x, t)
-    found = problem.from_outputs(forward_pass(network_of(wiring, problem.law.d, problem.dtype), inputs, problem.dtype), t)
+    found = problem.from_outputs(
+        forward_pass(network_of(wiring, problem.law.d, problem.dtype), inputs, problem.dtype), t
+    )
     squares = ((found - exact.wanted) ** 2).sum(axis=1).reshape(len(rules), count)
     densities = np.exp(exact.log_p).reshape(len(rules), count)
     errors = np.sqrt([rule.integral(*rows) for rule, *rows in zip(rules, squares, densities, strict=True)])
     return errors.reshape(2, -1).max(axis=0)
-
-
-def network_of(wiring: Wiring, d: int, dtype: DType) -> Network:
-    """Write a wiring into a builder of its own."""
-    builder = Builder(*[ANYWHERE] * (d + 1), strict=False)
-    return builder.network(wiring(builder.inputs[:-1], builder.inputs[-1]), dtype=dtype)
-
-
-def forward_pass(network: Network, inputs: np.ndarray, dtype: DType) -> np.ndarray:
-    """Run a network's plain layers in a precision."""
-    return float32_pass(network, inputs) if dtype == "float32" else network(inputs, "float64")

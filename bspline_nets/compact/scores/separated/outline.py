@@ -57,7 +57,9 @@ def _of_spline(spline: SplineDensity) -> Outline:
     supports = []
     for patch in spline.own_patches:
         ends = patch.shifts[..., None] + np.array([0, spline.degree + 1])
-        supports.append(np.clip(ends, np.c_[list(patch.box.lo)], np.c_[list(patch.box.hi)]) / 2.0**patch.box.level)
+        supports.append(
+            np.clip(ends, np.c_[list(patch.box.lo)], np.c_[list(patch.box.hi)]) / 2.0**patch.box.level
+        )
     placement = spline.placement
     ends = placement.origin[:, None] + placement.unit[:, None] * np.concatenate(supports)
     masses = np.concatenate([patch.masses(spline.degree) for patch in spline.own_patches])
@@ -80,7 +82,9 @@ def _of_normals(laws: Components, negligible: float) -> Outline:
     radii = np.einsum("kab,kb->ka", abs(laws.axes), (hi - lo) / 2)
     centres = np.einsum("kab,kb->ka", laws.axes, peaks)
     widths = np.minimum(laws.deviations.min(axis=1, keepdims=True), radii)
-    return Outline(_hull(np.stack([middles - radii, middles + radii], axis=-1)), Lumps(centres, widths, laws.weights))
+    return Outline(
+        _hull(np.stack([middles - radii, middles + radii], axis=-1)), Lumps(centres, widths, laws.weights)
+    )
 
 
 def _drawn_box(density: Density) -> np.ndarray:

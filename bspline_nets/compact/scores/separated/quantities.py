@@ -14,7 +14,7 @@ from ....diffusion.predictions import Recipe
 from ....lemmas.scores.request import ScoreRequest
 from ....network.parts import part
 from ...algebra.arithmetic import folded_products, product_deviation
-from ...algebra.expression import Expression, concatenate
+from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp, table
 from ...separation.grid import Grid
 from ...separation.products import fewest_folds
@@ -38,7 +38,11 @@ _WALL_GROWTH = 1.5  # The walls have a knot for each such factor in the time, an
 def separated(given: ScoreRequest) -> Design:
     """Design the separated network. Raise `Unsuited` past three dimensions, and otherwise what `fitted` does."""
     if given.d > MOST_DIMENSION:
-        raise Unsuited(f"a separated network has at most {MOST_DIMENSION} dimensions, but the density has {given.d}")
+        raise Unsuited(
+            f"a separated network has at most {MOST_DIMENSION} dimensions, but the density has {given.d}"
+        )
+    if given.density.support_dimension < given.d:
+        raise Unsuited("a separated network needs a density that fills its space")
     return Design("separated", fitted(_Score(given) if given.quantity == "score" else _Prediction(given)))
 
 
@@ -90,7 +94,10 @@ class _Prediction(Problem):
         times = np.union1d(self.process.sampled_times(), knots)
         extents = self.coordinates.extent(self.outline.box, self.deviations, times) * [-1, 1]
         # A wall's value at a knot covers both pieces beside it.
-        pieces = [extents[(start <= times) & (times <= end)].max(axis=0) for start, end in zip(knots[:-1], knots[1:])]
+        pieces = [
+            extents[(start <= times) & (times <= end)].max(axis=0)
+            for start, end in zip(knots[:-1], knots[1:])
+        ]
         walls = np.maximum([pieces[0], *pieces], [*pieces, pieces[-1]])
         below, above = (table(t, knots, walls[..., side]) for side in (0, 1))
         scales = self.process.scales(times)
@@ -140,6 +147,8 @@ class _Score(_Prediction):
             harm = product_deviation(radii, 0) * sigmas.max() ** (done / count)
             folds = fewest_folds(np.reshape(harm, 1), allowed).repeat(d)
             bound = values.bound * inverse.hi * (1 + _LARGEST_RELATIVE_ERROR)
-            products = folded_products(values.hold(), inverse.broadcast_to((d,)), folds, np.arange(d), 0 * values)
+            products = folded_products(
+                values.hold(), inverse.broadcast_to((d,)), folds, np.arange(d), 0 * values
+            )
             values = products.within(-bound, bound, replace=True)
         return values
