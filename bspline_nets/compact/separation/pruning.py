@@ -27,7 +27,9 @@ _PRODUCT_COST = 40
 _RANKS_SHARE = 0.75  # Dropping features may use this much of the share, which leaves room for dropping terms.
 _FIRST_NEGLIGIBLE = 0.3  # The SVD first drops the singular values below this much of the share.
 _FINER_START = 6  # If that is not enough, it starts again with this many times less.
-_FIRST_REFITS = 4
+_REFITS = 3, 10
+_REFIT_WORK = 1e6
+_HOPED_GAIN = 0.95
 _FIRST_FEATURE_CUT = 0.2
 _FIRST_TERM_CUT = 0.4
 _LEAST_CUT = 0.04
@@ -73,7 +75,7 @@ def _first_fit(grid: Grid, share: float) -> _Fit:
             raise TooCostly(
                 f"this function is no sum of products of {MOST_RANK} functions of each input; ask for a larger eps"
             )
-        fit = _improved(grid, form, emphasis, share, _FIRST_REFITS)
+        fit = _improved(grid, form, emphasis, share)
         if fit.error <= share or negligible <= rounding:
             return fit
         negligible /= _FINER_START
@@ -93,15 +95,16 @@ def _cut_down(grid: Grid, fit: _Fit, cut: _Cut, fraction: float, share: float) -
     return fit
 
 
-def _improved(grid: Grid, form: Tucker, emphasis: np.ndarray, share: float, refits: int = 3) -> _Fit:
+def _improved(grid: Grid, form: Tucker, emphasis: np.ndarray, share: float) -> _Fit:
     """Refit until the error is within the share, or is not falling fast enough to get there."""
     fit = _Fit(form, emphasis, _spent(grid, form))
+    refits = int(np.clip(_REFIT_WORK // grid.values.size, *_REFITS))
     for left in reversed(range(refits)):
         if fit.error <= share:
             break
         form = refitted(fit.form, grid.values, grid.weights * fit.emphasis)
         spent = _spent(grid, form)
-        gain = np.sqrt(spent.max()) / fit.error
+        gain = min(np.sqrt(spent.max()) / fit.error, _HOPED_GAIN)
         fit = _Fit(form, _next_emphasis(grid, fit.emphasis, spent), spent)
         if fit.error * gain**left > share:
             break

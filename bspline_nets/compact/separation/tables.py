@@ -33,9 +33,9 @@ _PEAK_OVER_MEAN = 180 / 64  # This is such a line's largest squared error over t
 _ERROR_POWER = -4 / 5
 _DAMPING = 0.7  # The groups share their knots, so a full step for each would overshoot.
 _FORECASTS = 10
-_CORRECTIONS = (
-    3  # The tables are made so many more times, each with the emphasis that the last ones' errors ask for.
-)
+_SETTLING_ATTEMPTS = 2
+_MOST_ATTEMPTS = 16
+_OVERSHOOT = 1.2
 _LARGEST_CORRECTION = 3  # A group's own error is a rough guide, since it jumps as knots come and go.
 _LEAST_EMPHASIS = 1e-3  # This is relative to the mean.
 
@@ -92,13 +92,18 @@ class TableFitter:
     def fitted(self, allowed: np.ndarray) -> FittedTables:
         """Fit the tables so that each group spends about this share of its squared bound."""
         emphasis = self._forecast_emphasis(allowed)
-        attempts = [self._attempt(emphasis)]
-        for _ in range(_CORRECTIONS):
-            excess = attempts[-1].spent / allowed
-            step = np.clip(excess, 1 / _LARGEST_CORRECTION, _LARGEST_CORRECTION) ** (-_DAMPING / _ERROR_POWER)
-            emphasis = emphasis * step
-            attempts.append(self._attempt(emphasis))
-        return min(attempts, key=lambda attempt: _size_within(attempt, allowed))
+        for attempt in range(_MOST_ATTEMPTS):
+            found = self._attempt(emphasis)
+            excess = found.spent / allowed
+            is_settling = attempt < _SETTLING_ATTEMPTS
+            if not is_settling and (self._is_integrated or excess.max() <= 1):
+                break
+            # At first the emphasis may fall as well. Later it only rises, so that the search ends.
+            if not is_settling:
+                excess = np.where(excess > 1, _OVERSHOOT * excess, 1)
+            step = np.clip(excess, 1 / _LARGEST_CORRECTION, _LARGEST_CORRECTION)
+            emphasis = emphasis * step ** (-_DAMPING / _ERROR_POWER)
+        return found
 
     def _attempt(self, emphasis: np.ndarray) -> FittedTables:
         """Choose the knots and the values that suit this emphasis, and measure them."""
@@ -218,12 +223,6 @@ class TableFitter:
         bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
         shifts = solveh_banded(bands, onto_knots(left * (values - chords), right * (values - chords)))
         return chords + np.interp(x, knots, shifts) * (1 if self._is_integrated else _MINIMAX_STEP)
-
-
-def _size_within(attempt: FittedTables, allowed: np.ndarray) -> float:
-    """Estimate the entries that these tables would have, if they were refined until no group spends too much."""
-    excess = max((attempt.spent / allowed).max(), 1)
-    return attempt.tables.is_knot.sum() * excess
 
 
 def _at_nodes(of_cells: np.ndarray) -> np.ndarray:

@@ -46,8 +46,13 @@ def rule_at(
 
     n_drawn = round(_DRAWN_SHARE * count)
     levels = (np.arange(count - n_drawn) + rng.random(count - n_drawn)) / (count - n_drawn)
-    boxes = np.unravel_index(np.searchsorted(np.cumsum(chances)[:-1], levels), chances.shape)
-    y = np.column_stack([rng.uniform(own[i], own[i + 1]) for own, i in zip(borders, boxes, strict=True)])
+    reached = np.cumsum(chances)
+    flat = np.searchsorted(reached[:-1], levels)
+    # A level also says where in its box a point lies along the last axis. In one dimension that spreads them evenly.
+    within = rng.random((len(in_space), len(levels)))
+    within[-1] = (reached[flat] - levels) / chances.ravel()[flat]
+    boxes = np.unravel_index(flat, chances.shape)
+    y = np.column_stack([own[i] + share * np.diff(own)[i] for own, i, share in zip(borders, boxes, within, strict=True)])
     x = np.vstack([coordinates.to_x(y, scales), law.draw_diffused(n_drawn, scales, rng)])
     return Rule(x, _spread_density(coordinates, scales, x, borders, chances))
 
