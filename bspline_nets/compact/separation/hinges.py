@@ -21,8 +21,8 @@ _HELD_MARGIN = 0.01  # Rounding may take a value past its range by far less than
 
 @part("tables")
 def tabulated(x: Expression, tables: Tables, dtype: str) -> Expression:
-    """Evaluate the tables at one value x. The result has the shape (functions,), with a neuron for each."""
-    knots, values, is_knot, _ = tables
+    """Evaluate the features that the tables give, at one value x. The result has the shape (features,)."""
+    knots, values, is_knot, _, mixing = tables
     slopes = np.diff(values, axis=0) / np.diff(knots)[:, None]
     # Between its own knots, a table's slope changes only by rounding.
     changes = np.diff(slopes, axis=0, prepend=0) * is_knot[:-1]
@@ -36,7 +36,11 @@ def tabulated(x: Expression, tables: Tables, dtype: str) -> Expression:
     hinges = (knots[ends][segment] - knots[:-1] - rests[segment]).relu()
     hinge, column = np.nonzero(changes)
     sums = (hinges[hinge] * changes[hinge, column]).collect(column, values.shape[1]) + values[0]
-    return held(sums, values.min(axis=0), values.max(axis=0))
+    functions = held(sums, values.min(axis=0), values.max(axis=0))
+    if mixing is None:
+        return functions
+    features = values @ mixing
+    return (functions @ mixing).within(features.min(axis=0), features.max(axis=0), replace=True)
 
 
 def held(values: Expression, lo: np.ndarray, hi: np.ndarray, margin: float = _HELD_MARGIN) -> Expression:

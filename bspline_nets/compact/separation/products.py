@@ -69,7 +69,8 @@ class Products:
 
     def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
         """Build the outputs (q,) from each axis's features, the constant one included."""
-        values = features[0]
+        values = features[0]  # Without pairs these are only summed, so they need no neurons of their own.
+        features = [held(own, own.lo, own.hi) for own in features]
         if self._pairs:
             values = _wired_pairs(self._pairs, features[0], features[1], folds[0], len(self._matrix))
         row, column = np.nonzero(self._matrix)

@@ -62,10 +62,12 @@ class Separator:
 
     def __init__(self, grid: Grid, goal: float) -> None:
         self._grid = grid
-        self.form, self._spent = sparse_form(grid, goal * math.sqrt(_SHARE_OF_SUM[len(grid.axes)]))
+        k = len(grid.axes)
+        self.form, self._spent = sparse_form(grid, goal * math.sqrt(_SHARE_OF_SUM[k]))
         self._products = Products(grid, self.form)
+        allowed = goal**2 * (1 - _SHARE_OF_SUM[k] - _SHARE_OF_PRODUCTS[k]) / k
         self._fitters = {
-            a: TableFitter(grid, self.form, a) for a, rank in enumerate(self.form.core.shape[:-1]) if rank > 1
+            a: TableFitter(grid, self.form, a, allowed) for a, rank in enumerate(self.form.core.shape[:-1]) if rank > 1
         }
 
     def separated(self, goals: np.ndarray | float) -> Separated:

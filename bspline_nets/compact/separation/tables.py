@@ -11,10 +11,11 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from ...costs import TooCostly
+from .basis import cheapest_mixing, one_piece_errors, pieces
 from .grid import Grid
-from .knots import LINE_OVER_CHORD, cheapest_knots
+from .knots import cheapest_knots
 from .least_squares import normal_matrices, slope_products
-from .tucker import Tucker, unfolded
+from .tucker import Tucker, along, unfolded
 
 _ENTRY_PRICE = 1.0
 # A hinge costs 2 weights, of which the table that first asks for it is charged this much. It is tuned.
@@ -51,12 +52,15 @@ class Tables(NamedTuple):
         Of shape (n, functions): each function's value at every knot, and whether it may bend there.
     sensitivities
         Of shape (functions,): the share of the bound that a constant error of 1 in each function would spend.
+    mixing
+        The features are ``values @ mixing``. If it is None, they are the functions themselves.
     """
 
     knots: np.ndarray
     values: np.ndarray
     is_knot: np.ndarray
     sensitivities: np.ndarray
+    mixing: np.ndarray | None
 
 
 class FittedTables(NamedTuple):
@@ -68,26 +72,32 @@ class FittedTables(NamedTuple):
 
 
 class TableFitter:
-    """Fits tables to the features of axis a, without the constant one."""
+    """Fits tables to the features of axis a, without the constant one. They will spend about ``allowed``."""
 
-    def __init__(self, grid: Grid, form: Tucker, a: int) -> None:
+    def __init__(self, grid: Grid, form: Tucker, a: int, allowed: float) -> None:
         self._grid = grid
         self._a = a
         self._axis = grid.axes[a]
         self._is_integrated = a < grid.integrated
-        self._features = form.features[a][:, 1:]
-        self._slopes = form.slopes(a)[1:]
-        self._squared_slopes = np.einsum("rnq,rnq->rn", self._slopes, self._slopes)
-        self._sensitivities = self._constant_errors_spend()
-        self._normal = (
-            None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
-        )
+        self._tabulate(form.features[a][:, 1:], form.slopes(a)[1:])
 
-        # A parabola's mean square over a cell is 8/15 of its square in the middle.
+        emphasis = self._forecast_emphasis(np.asarray(allowed))
+        normal = normal_matrices(self._slopes, unfolded(grid.weights * emphasis, a))
+        self._mixing = cheapest_mixing(self._bulges, normal)
+        if self._mixing is not None:
+            self._tabulate(self._features @ np.linalg.inv(self._mixing), along(self._slopes, self._mixing, 0))
+        self._sensitivities = self._constant_errors_spend()
+        self._normal = None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
+
+    def _tabulate(self, features: np.ndarray, slopes: np.ndarray) -> None:
+        """Choose the functions (nodes, r) to make tables of. The slopes are the outputs' derivatives in them."""
+        self._features = features
+        self._slopes = slopes
+        self._squared_slopes = np.einsum("rnq,rnq->rn", slopes, slopes)
         middles = self._axis.middles()
-        chords = [np.interp(middles, self._axis.nodes, feature) for feature in self._features.T]
-        bulges = self._axis.interpolation(middles) @ self._features - np.transpose(chords)
-        self._one_piece_errors = _at_nodes(LINE_OVER_CHORD * 8 / 15 * bulges**2)
+        chords = [np.interp(middles, self._axis.nodes, feature) for feature in features.T]
+        self._bulges = self._axis.interpolation(middles) @ features - np.transpose(chords)
+        self._one_piece_errors = one_piece_errors(self._bulges)
 
     def fitted(self, allowed: np.ndarray) -> FittedTables:
         """Fit the tables so that each group spends about this share of its squared bound."""
@@ -114,13 +124,13 @@ class TableFitter:
 
         is_knot = np.zeros(features.shape, bool)
         values = np.empty(features.shape)
-        for column in np.argsort(-self._pieces(weights).sum(axis=0)):
+        for column in np.argsort(-pieces(weights, self._one_piece_errors).sum(axis=0)):
             prices = _ENTRY_PRICE + _HINGE_PRICE * ~is_knot.any(axis=1)
             own = np.ascontiguousarray([features[:, column], point_weights[:, column]])
             is_knot[:, column] = cheapest_knots(x, *own, prices)
             values[:, column] = self._best_values(x, *own, is_knot[:, column])
         used = is_knot.any(axis=1)
-        tables = Tables(x[used], values[used], is_knot[used], self._sensitivities)
+        tables = Tables(x[used], values[used], is_knot[used], self._sensitivities, self._mixing)
         return FittedTables(tables, *self._measured(values - features, x, index))
 
     def _measured(
@@ -165,17 +175,13 @@ class TableFitter:
             unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T + np.finfo(float).tiny
         )
 
-    def _pieces(self, weights: np.ndarray) -> np.ndarray:
-        """Forecast the pieces n near each node, which minimise n + weight * error / n^4."""
-        return (4 * weights * self._one_piece_errors / _ENTRY_PRICE) ** (1 / 5)
-
     def _forecast_emphasis(self, allowed: np.ndarray) -> np.ndarray:
         """Adjust each group's emphasis until the forecast pieces spend its share."""
         peak = 1 if self._is_integrated else _PEAK_OVER_MEAN
         emphasis = np.ones_like(self._grid.spent(1))
         for step in range(_FORECASTS):
-            pieces = self._pieces(self._node_weights(emphasis))
-            errors = peak * self._one_piece_errors / (pieces**4 + np.finfo(float).tiny)
+            n = pieces(self._node_weights(emphasis), self._one_piece_errors)
+            errors = peak * self._one_piece_errors / (n**4 + np.finfo(float).tiny)
             excess = self._spent(errors @ self._squared_slopes) / allowed
             if not excess.any():
                 break
@@ -189,8 +195,8 @@ class TableFitter:
 
     def _points(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """List the points among which the knots are chosen, and their fractional indices on the axis."""
-        pieces = self._pieces(weights).max(axis=1)
-        counts = np.maximum(np.ceil(_POINTS_PER_KNOT * np.maximum(pieces[:-1], pieces[1:])), _FEWEST_POINTS)
+        most = pieces(weights, self._one_piece_errors).max(axis=1)
+        counts = np.maximum(np.ceil(_POINTS_PER_KNOT * np.maximum(most[:-1], most[1:])), _FEWEST_POINTS)
         if counts.sum() > _MOST_POINTS:
             raise TooCostly("the tables of this function would be too long; ask for a larger eps")
         ends = np.append(0, np.cumsum(counts))
@@ -223,9 +229,3 @@ class TableFitter:
         bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
         shifts = solveh_banded(bands, onto_knots(left * (values - chords), right * (values - chords)))
         return chords + np.interp(x, knots, shifts) * (1 if self._is_integrated else _MINIMAX_STEP)
-
-
-def _at_nodes(of_cells: np.ndarray) -> np.ndarray:
-    """Average the values of the two cells beside each node."""
-    padded = np.pad(of_cells, [(1, 1), (0, 0)], mode="edge")
-    return (padded[:-1] + padded[1:]) / 2
