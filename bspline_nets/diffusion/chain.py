@@ -1,7 +1,7 @@
 """Densities in many dimensions that are tensor trains of B-splines.
 
-This is their public face. `splines.trains` and `splines.diffused.chains` do the work, and `chain_parts` reads the
-input.
+This is their public face. `splines.trains` and `splines.diffused.chains` do the work, `chain_parts` reads the input,
+and `chain_states` describes a chain to its score network.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,6 +20,7 @@ from ..splines.diffused.terms import Block
 from ..splines.placement import Placement, checked_box
 from ..support.arguments import integer
 from .chain_parts import Factor, Train, checked_cores, markov_train, mixture_train
+from .chain_states import HiddenStates, hidden_states
 from .density import LITTLE_MASS
 from .spline_law import SplineLaw
 
@@ -251,3 +252,12 @@ class ChainDensity(SplineLaw):
         ruler_ends = np.cumsum([len(ruler.shifts) for ruler in core.rulers])
         by_ruler = np.split(core.coefficients.sum(axis=1), ruler_ends[:-1])
         return [Block.whole([ruler], values) for ruler, values in zip(core.rulers, by_ruler, strict=True)]
+
+
+def states_of(chain: ChainDensity) -> HiddenStates:
+    """Describe a chain as a hidden Markov model."""
+
+    def line_of(core: trains.Core, box: np.ndarray) -> ChainDensity:
+        return ChainDensity._of(Train([core], chain.degree, box))
+
+    return hidden_states(chain._cores, chain.degree, chain.box, line_of)

@@ -1,20 +1,28 @@
 """Try the constructions that serve a request, and keep the one with the fewest weights."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ...costs import TooCostly
+from ...diffusion.embedded import EmbeddedDensity
 from ...lemmas.scores.request import ScoreRequest
 from ...network.core import Network
 from ...support.messages import brief
 from ..algebra.too_fine import TooFine
+from .composite import chain, embedded, independent, mixture
 from .design import Design, Unsuited, network_of
 from .folded import folded, least_size
 from .separated import separated
 
+# At eps = 0.01 a separated network has at least about this many weights, by dimension, and that grows as this power of
+# 1 / eps. Both were observed, and are no proved bounds. They spare a slow fit where another network is surely smaller.
+_LEAST_SEPARATED = {1: 500, 2: 4000, 3: 8000}
+_SEPARATED_GROWTH = 0.55
+
 
 class Construction(NamedTuple):
-    """A way to design a network, and a number that its S is not below, which is quick to find."""
+    """A way to design a network, and a low estimate of its S, which is quick to find."""
 
     design: Callable[[ScoreRequest], Design]
     least_size: Callable[[ScoreRequest], int] = lambda _: 0
@@ -33,9 +41,16 @@ def _folded(given: ScoreRequest) -> Design:
     return folded(given)
 
 
+def _least_separated(given: ScoreRequest) -> int:
+    return round(_LEAST_SEPARATED.get(given.d, 0) * (0.01 / given.eps) ** _SEPARATED_GROWTH)
+
+
 # Those that are usually smaller come first, so that the others need not be built.
 CONSTRUCTIONS = {
-    "separated": Construction(separated),
+    "mixture": Construction(mixture),
+    "product": Construction(lambda given: independent(given, design_of)),
+    "chain": Construction(lambda given: chain(given, design_of)),
+    "separated": Construction(separated, _least_separated),
     "folded": Construction(_folded, least_size),
 }
 
@@ -53,8 +68,7 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
         )
     best = None
     refusals: dict[str, Exception] = {}
-    for name in [method] if method else CONSTRUCTIONS:
-        construction = CONSTRUCTIONS[name]
+    for name, construction in _candidates(given, method).items():
         try:
             if best is None or construction.least_size(given) < best.network.size.S:
                 design = construction.design(given)
@@ -66,6 +80,15 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
     if best is None:
         raise _joined(refusals)
     return best
+
+
+def _candidates(given: ScoreRequest, method: str | None) -> dict[str, Construction]:
+    """List the constructions to try. For a rotation or a subspace, the method is that of its base."""
+    if not isinstance(given.density, EmbeddedDensity) or method == "folded":
+        return {method: CONSTRUCTIONS[method]} if method else CONSTRUCTIONS
+    wrapper = {"wrapped": Construction(partial(embedded, design_of=partial(design_of, method=method)))}
+    # The folded construction has a way of its own across a subspace, which shares its clock.
+    return wrapper if method else wrapper | {"folded": CONSTRUCTIONS["folded"]}
 
 
 def _joined(refusals: dict[str, Exception]) -> Exception:

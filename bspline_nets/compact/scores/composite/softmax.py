@@ -1,0 +1,51 @@
+"""Average some constants, with weights in proportion to the exponentials of a network's values."""
+
+import numpy as np
+
+from ....network.parts import part
+from ...algebra.expression import Expression, concatenate
+from .tables import fading, of_positive, product
+
+_LEAST_TOTAL = 0.8  # The largest weight is 1, less the error of its table.
+
+
+@part("softmax")
+def averaged(
+    logits: Expression,
+    values: np.ndarray,
+    *,
+    weight_error: float,
+    least_weight: float,
+    relative_error: float,
+    errors: np.ndarray,
+) -> Expression:
+    """Average the rows of ``values`` (k, q) with weights in proportion to ``exp(logits)`` (k,).
+
+    The weights are scaled so that the largest is 1. Each is then off by at most ``weight_error`` times the larger of
+    itself and ``least_weight``. The result (q,) is still an average, so this moves it only among rows that have weight.
+    Dividing by the weights' total adds ``relative_error``, and the absolute ``errors`` (q,).
+    """
+
+    def tolerance(y: np.ndarray) -> np.ndarray:
+        return weight_error * np.maximum(np.exp(y), least_weight)
+
+    below_largest = (logits - _largest(logits)).hold()
+    weights = fading(np.exp, below_largest, 0, tolerance).hold()
+    total = weights.sum()
+    inverse = of_positive(np.reciprocal, total, _LEAST_TOTAL, float(total.hi), lambda z: relative_error / z)
+    average = product(weights @ (values / errors), inverse, 1) * errors
+
+    spare = errors + relative_error * np.abs(values).max(axis=0)
+    return average.within(values.min(axis=0) - spare, values.max(axis=0) + spare)
+
+
+def _largest(values: Expression) -> Expression:
+    """Find the largest of the values (k,), with one layer for each halving of their number. The result is (1,)."""
+    while len(values) > 1:
+        half = len(values) // 2
+        first = values[:half]
+        second = values[half : 2 * half]
+        winners = first.hold() + (second - first).relu()
+        winners = winners.within(np.maximum(first.lo, second.lo), np.maximum(first.hi, second.hi))
+        values = concatenate([winners, values[2 * half :]])
+    return values.hold()
