@@ -71,7 +71,7 @@ def chain(given: ScoreRequest, design_of: Designer) -> Design:
 
 
 class _Chain(NamedTuple):
-    """The fitted parts of the network, the error that each axis may have, and that of an amplitude which costs as much."""
+    """The fitted parts, the error that each axis may have, and the error of an amplitude that costs as much."""
 
     given: ScoreRequest
     states: HiddenStates

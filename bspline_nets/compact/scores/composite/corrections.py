@@ -63,7 +63,7 @@ def corrections(
 def _given_all_axes(
     states: HiddenStates, axes: np.ndarray, log_likelihoods: Expression, error: float
 ) -> Expression:
-    """Build log P for each choice, from its axis and the log of its law's density, less any term common to that axis."""
+    """Build log P for each choice, from its axis and its law's log-density, less any term common to that axis."""
     links = states.links
     count = len(axes)
     first_choice = np.full(states.d, count)
@@ -81,8 +81,8 @@ def _given_all_axes(
 def sensitivity(given: ScoreRequest, states: HiddenStates) -> float:
     """Find how far the output moves, at the worst time, for each unit of error in the amplitudes.
 
-    That depends on how far along the chain one coordinate's evidence is felt. So the corrections are built alone, and run
-    on exact evidence with and without errors.
+    That depends on how far along the chain one coordinate's evidence is felt. So the corrections are built alone, and
+    run on exact evidence with and without errors.
     """
     groups = states.groups_with_choices
     count = sum(len(group.axes) * len(group.laws) for group in groups)

@@ -53,7 +53,7 @@ def mixture(given: ScoreRequest) -> Design:
     """Design the network of a `GaussianMixture`."""
     if not isinstance(given.density, GaussianMixture):
         raise Unsuited(f'the method "mixture" needs a GaussianMixture, not a {type(given.density).__name__}')
-    count = np.count_nonzero(given.density.weights)
+    count = int(np.count_nonzero(given.density.weights))
     check_build_memory(_WEIGHTS_PER_AXIS * given.d + (_WEIGHTS_PER_COMPONENT + min(count, given.d)) * count)
     laws = Components.of(given.density)
 
