@@ -26,10 +26,13 @@ _MOST_TIGHTENING = (
     8  # One refinement divides the slack by at most this, since a large error need not be linear in it.
 )
 
-# Many times are screened with a few draws each, and the worst are measured again with many.
-_TIMES_OF_EACH_SPACING = 48
+# Many times are screened with a few draws each, and then some times near the worst. The worst of those are
+# measured with many draws.
+_TIMES_OF_EACH_SPACING = 40
 _SCREENING_DRAWS = 256
 _WORST_TIMES = 6
+_TIMES_NEAR_EACH = 7
+_NEARBY_DRAWS = 512
 _CLOSER_DRAWS = 8192
 _STANDARD_ERRORS = 2  # So many are added to the mean squared error.
 _LAST_LOG_TAU = 25.0  # By then no data that float64 can place is left.
@@ -79,7 +82,13 @@ def worst_error(given: ScoreRequest, design: Design) -> float:
     switches = np.clip(np.ravel(design.switches), given.t_min, given.t_max)
     times = np.union1d(probing_times(given, _TIMES_OF_EACH_SPACING), switches)
     screened = [_error_at(given, network, t, _SCREENING_DRAWS, rng) for t in times]
-    worst_times = times[np.argsort(screened)[-_WORST_TIMES:]]
+
+    # A table's error rises and falls between its knots, so a peak may lie between two of those times.
+    worst = np.argsort(screened)[-_WORST_TIMES:]
+    places = worst[:, None] + np.linspace(-1, 1, _TIMES_NEAR_EACH)
+    nearby = np.unique(np.interp(places, np.arange(len(times)), times))
+    screened = [_error_at(given, network, t, _NEARBY_DRAWS, rng) for t in nearby]
+    worst_times = nearby[np.argsort(screened)[-_WORST_TIMES:]]
     return max(_error_at(given, network, t, _CLOSER_DRAWS, rng) for t in worst_times)
 
 

@@ -1,5 +1,12 @@
-"""What one coordinate of a chain says of the law that it came from: the amplitudes and the departures of `chains`."""
+"""What one coordinate of a chain says of the law that it came from: the amplitudes and the departures of `chains`.
 
+The amplitudes form a unit vector, and the departures are at right angles to it. With only two laws, that leaves two
+functions to fit in place of four: an angle theta and a length w, with
+
+    a = (cos theta, sin theta)    and    the departures (-sin theta, cos theta) w.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +22,13 @@ from ...algebra.expression import Expression, concatenate
 from ..design import Wiring
 from ..separated import fitted_under
 from .parts import on_each_axis
+from .tables import product, tabulated
 from .times import Moments, noise_bound
+
+_DECODING_SHARE = (
+    0.15  # The table of an angle's sine and cosine, and each product with it, add this share of eps.
+)
+_ANGLES = np.linspace(0, math.pi / 2, 4096)
 
 
 class Evidence[Values: (Expression, np.ndarray)](NamedTuple):
@@ -64,15 +77,16 @@ def largest_departure(given: ScoreRequest) -> float:
 class FittedEvidence:
     """The evidence of some groups of axes, with one fit for each group.
 
-    The fit's outputs are the amplitudes times ``amplitude_unit``, and then the departures. Along each axis their errors
-    together are within eps.
+    Along each axis, the errors of the departures and ``amplitude_unit`` times those of the amplitudes are together
+    within about eps.
     """
 
     def __init__(self, given: ScoreRequest, groups: list[Alike], amplitude_unit: float, eps: float) -> None:
         self._given = given
         self._groups = groups
-        self._amplitude_unit = amplitude_unit
-        self._fits = [self._fit(group, eps) for group in groups]
+        self._unit = amplitude_unit
+        self._eps = eps
+        self._fits = [self._fit(group) for group in groups]
 
     @part("evidence")
     def wire(self, x: Expression, t: Expression) -> Evidence[Expression]:
@@ -80,19 +94,35 @@ class FittedEvidence:
         amplitudes = []
         departures = []
         for fit, group in zip(self._fits, self._groups, strict=True):
-            values = on_each_axis(fit, x[group.axes], t)
-            count = len(group.laws)
-            amplitudes.append(values[:, :count].reshape(-1))
-            departures.append(values[:, count:].reshape(-1))
-        return Evidence(concatenate(amplitudes) / self._amplitude_unit, concatenate(departures))
+            halves = on_each_axis(fit, x[group.axes], t).reshape(len(group.axes), 2, -1)
+            evidence = Evidence(halves[:, 0] / self._unit, halves[:, 1])
+            if len(group.laws) == 2:
+                evidence = self._of_angles(evidence.amplitudes[:, 0], evidence.departures)
+            amplitudes.append(evidence.amplitudes.reshape(-1))
+            departures.append(evidence.departures.reshape(-1))
+        return Evidence(concatenate(amplitudes), concatenate(departures))
 
-    def _fit(self, group: Alike, eps: float) -> Wiring:
+    def _fit(self, group: Alike) -> Wiring:
         given = self._given
 
         def values(x: np.ndarray, t: np.ndarray) -> np.ndarray:
-            amplitudes, departures = exact_evidence(given, group, x, t)
-            return np.hstack([self._amplitude_unit * amplitudes, departures])
+            a, w = exact_evidence(given, group, x, t)
+            if len(group.laws) > 2:
+                return np.hstack([self._unit * a, w])
+            angles = np.arctan2(a[:, 1], a[:, 0])
+            lengths = a[:, 0] * w[:, 1] - a[:, 1] * w[:, 0]
+            return np.column_stack([self._unit * angles, lengths])
 
-        return fitted_under(
-            group.marginal, values, eps, given.t_min, given.t_max, given.schedule, given.dtype
+        times = given.t_min, given.t_max
+        return fitted_under(group.marginal, values, self._eps, *times, given.schedule, given.dtype)
+
+    def _of_angles(self, angles: Expression, lengths: Expression) -> Evidence[Expression]:
+        """Build the evidence (axes, 2) of two laws, from the angles (axes,) and the lengths (axes, 1)."""
+        error = _DECODING_SHARE * self._eps
+        amplitudes = tabulated(
+            lambda theta: np.column_stack([np.cos(theta), np.sin(theta)]),
+            angles,
+            _ANGLES,
+            lambda theta: np.full((len(theta), 2), error / self._unit),
         )
+        return Evidence(amplitudes, product(amplitudes[:, ::-1] * [-1, 1], lengths, error))

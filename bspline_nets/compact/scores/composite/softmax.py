@@ -7,6 +7,9 @@ from ...algebra.expression import Expression, concatenate
 from .tables import fading, of_positive, product
 
 _LEAST_TOTAL = 0.8  # The largest weight is 1, less the error of its table.
+# A small weight belongs to a row that is far off, so its error counts more. Its tolerance falls as its cube root, down
+# to this share. Both are tuned.
+_TIGHTEST = 0.1
 
 
 @part("softmax")
@@ -27,7 +30,9 @@ def averaged(
     """
 
     def tolerance(y: np.ndarray) -> np.ndarray:
-        return weight_error * np.maximum(np.exp(y), least_weight)
+        weight = np.exp(y)
+        tightening = np.clip(np.cbrt(weight / least_weight), _TIGHTEST, 1)
+        return weight_error * np.maximum(weight, least_weight) * tightening
 
     below_largest = (logits - _largest(logits)).hold()
     weights = fading(np.exp, below_largest, 0, tolerance).hold()
