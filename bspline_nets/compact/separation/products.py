@@ -70,7 +70,11 @@ class Products:
     def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
         """Build the outputs (q,) from each axis's features, the constant one included."""
         values = features[0]  # Without pairs these are only summed, so they need no neurons of their own.
-        features = [held(own, own.lo, own.hi) for own in features]
+        # A table may overshoot where its error hardly counts. The products cover only the features' own ranges.
+        features = [
+            own.hold().within(exact.min(axis=0), exact.max(axis=0), replace=True)
+            for own, exact in zip(features, self._form.features, strict=True)
+        ]
         if self._pairs:
             values = _wired_pairs(self._pairs, features[0], features[1], folds[0], len(self._matrix))
         row, column = np.nonzero(self._matrix)
