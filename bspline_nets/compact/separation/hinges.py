@@ -39,7 +39,7 @@ def tabulated(x: Expression, tables: Tables, dtype: str) -> Expression:
     functions = held(sums, values.min(axis=0), values.max(axis=0))
     if mixing is None:
         return functions
-    features = values @ mixing
+    features = tables.features()
     return (functions @ mixing).within(features.min(axis=0), features.max(axis=0), replace=True)
 
 

@@ -20,11 +20,15 @@ _CORE_STEPS = (
 )
 
 
-def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray) -> Tucker:
-    """Solve once for the core's non-zero entries, and once for each axis's features."""
+def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray, restraint: float) -> Tucker:
+    """Solve once for the core's non-zero entries, and once for each axis's features.
+
+    Where the sum is free, a feature could grow large, and its products would then need more folds. So the loss also has
+    ``restraint`` times each feature's mean square over the nodes, in units of its mean square under the weights.
+    """
     form = _with_best_core(form, values, weights)
     for a in range(len(form.features)):
-        form = _with_best_features(form, a, values, weights)
+        form = _with_best_features(form, a, values, weights, restraint)
     return form
 
 
@@ -49,7 +53,9 @@ def slope_products(slopes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         yield nodes, (block @ block.transpose(0, 2, 1)).reshape(len(block), -1)
 
 
-def _with_best_features(form: Tucker, a: int, values: np.ndarray, weights: np.ndarray) -> Tucker:
+def _with_best_features(
+    form: Tucker, a: int, values: np.ndarray, weights: np.ndarray, restraint: float
+) -> Tucker:
     """Solve the normal equations of each node of axis a. They do not involve the other nodes."""
     all_slopes = form.slopes(a)
     rank = len(all_slopes) - 1  # The constant feature stays.
@@ -62,6 +68,11 @@ def _with_best_features(form: Tucker, a: int, values: np.ndarray, weights: np.nd
     right_sides = residuals @ all_slopes[1:].reshape(rank, -1).T
 
     normal = normal_matrices(all_slopes[1:], by_node)
+    own = form.features[a][:, 1:]
+    prices = restraint / len(own) / np.average(own**2, axis=0, weights=by_node.sum(axis=1))
+    normal += np.diag(prices)
+    right_sides -= prices * own
+
     scales = np.sqrt(np.einsum("nii->ni", normal)) + np.finfo(float).tiny
     normal = normal / scales[:, :, None] / scales[:, None, :] + _RIDGE * np.eye(rank)
     changes = np.linalg.solve(normal, (right_sides / scales)[..., None])[..., 0] / scales

@@ -22,7 +22,9 @@ from .grid import Grid
 from .hinges import held
 from .tucker import Tucker, along_each
 
-# Between the nodes, a sum may leave the range that it has on them. A product then errs only by the square of the excess.
+# A sum's range is found from at most about so many of its values. Between those points it may leave that range a little.
+# Its neuron has a margin for that, and a product then errs only by the square of the excess.
+_MOST_VALUES = 1e7
 _SUM_MARGIN = 0.25
 
 
@@ -48,9 +50,14 @@ class Stage(NamedTuple):
 
 
 class Products:
-    """The products of a form with at least two inputs."""
+    """The products of a form with at least two inputs.
 
-    def __init__(self, grid: Grid, form: Tucker) -> None:
+    ``built`` has each axis's features as the network computes them, at points that include their extremes. Those give
+    the ranges that the products must cover.
+    """
+
+    def __init__(self, grid: Grid, form: Tucker, built: list[np.ndarray]) -> None:
+        self._built = built
         self._grid = grid
         self._form = form
         k = len(form.features)
@@ -70,11 +77,7 @@ class Products:
     def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
         """Build the outputs (q,) from each axis's features, the constant one included."""
         values = features[0]  # Without pairs these are only summed, so they need no neurons of their own.
-        # A table may overshoot where its error hardly counts. The products cover only the features' own ranges.
-        features = [
-            own.hold().within(exact.min(axis=0), exact.max(axis=0), replace=True)
-            for own, exact in zip(features, self._form.features, strict=True)
-        ]
+        features = [own.hold() for own in features]
         if self._pairs:
             values = _wired_pairs(self._pairs, features[0], features[1], folds[0], len(self._matrix))
         row, column = np.nonzero(self._matrix)
@@ -91,10 +94,10 @@ class Products:
         features, core = self._form
         pairs = np.flatnonzero(self._matrix.any(axis=1))
         first, second = np.unravel_index(pairs, core.shape[:2])
-        lo = features[0].min(axis=0)[first]
-        hi = features[0].max(axis=0)[first]
+        lo = self._built[0].min(axis=0)[first]
+        hi = self._built[0].max(axis=0)[first]
         slopes = along_each(core[first, second], [np.empty(0), *features[2:]], range(1, len(features) - 1))
-        radii = (hi - lo) / 2 * np.ptp(features[1], axis=0)[second] / 2
+        radii = (hi - lo) / 2 * np.ptp(self._built[1], axis=0)[second] / 2
         harm = product_deviation(radii, 0) * self._sensitivities((slopes**2).sum(axis=-1))
         return Stage(first, second, pairs, lo, hi, harm)
 
@@ -104,7 +107,10 @@ class Products:
         used = np.flatnonzero(core.reshape(-1, n_values).any(axis=0))
         feature, result = np.divmod(used, n_values // core.shape[a])
         used_core = core.reshape(*core.shape[:a], n_values)[..., used]
-        on_grid = along_each(used_core, features, reversed(range(a)))
+        most_points = round((_MOST_VALUES / max(len(used), 1)) ** (1 / a))
+        on_grid = along_each(
+            used_core, [_thinned(own, most_points) for own in self._built], reversed(range(a))
+        )
         lo = on_grid.min(axis=tuple(range(a)))
         hi = on_grid.max(axis=tuple(range(a)))
 
@@ -113,7 +119,7 @@ class Products:
         squared_slopes = np.ones(len(used))
         for columns, chosen in zip(features[a + 1 :], later_features, strict=True):
             squared_slopes = np.einsum("p...,np->p...n", squared_slopes, columns[:, chosen] ** 2)
-        radii = (hi - lo) / 2 * np.ptp(features[a], axis=0)[feature] / 2
+        radii = (hi - lo) / 2 * np.ptp(self._built[a], axis=0)[feature] / 2
         return Stage(
             used, feature, result, lo, hi, product_deviation(radii, 0) * self._sensitivities(squared_slopes)
         )
@@ -127,6 +133,14 @@ class Products:
             weights = weights.sum(axis=0) if a < integrated else weights.max(axis=0)
         spent = (squared_slopes * weights).sum(axis=tuple(range(1, 1 + integrated - n_earlier)))
         return np.sqrt(spent.max(axis=tuple(range(1, spent.ndim))))
+
+
+def _thinned(features: np.ndarray, count: int) -> np.ndarray:
+    """Keep about this many of the points, and those at which a feature has an extreme."""
+    if len(features) <= count:
+        return features
+    even = np.linspace(0, len(features) - 1, count).astype(int)
+    return features[np.unique([*even, *features.argmin(axis=0), *features.argmax(axis=0)])]
 
 
 def fewest_folds(harms: np.ndarray, share: float) -> np.ndarray:

@@ -27,6 +27,7 @@ _PRODUCT_COST = 40
 _RANKS_SHARE = 0.75  # Dropping features may use this much of the share, which leaves room for dropping terms.
 _FIRST_NEGLIGIBLE = 0.3  # The SVD first drops the singular values below this much of the share.
 _FINER_START = 6  # If that is not enough, it starts again with this many times less.
+_RESTRAINT = 3e-3
 _REFITS = 3, 10
 _REFIT_WORK = 1e6
 _HOPED_GAIN = 0.95
@@ -102,7 +103,8 @@ def _improved(grid: Grid, form: Tucker, emphasis: np.ndarray, share: float) -> _
     for left in reversed(range(refits)):
         if fit.error <= share:
             break
-        form = refitted(fit.form, grid.values, grid.weights * fit.emphasis)
+        restraint = _RESTRAINT * share**2 * fit.emphasis.sum() if grid.integrated else 0
+        form = refitted(fit.form, grid.values, grid.weights * fit.emphasis, restraint)
         spent = _spent(grid, form)
         gain = min(np.sqrt(spent.max()) / fit.error, _HOPED_GAIN)
         fit = _Fit(form, _next_emphasis(grid, fit.emphasis, spent), spent)

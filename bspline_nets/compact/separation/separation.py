@@ -64,10 +64,11 @@ class Separator:
         self._grid = grid
         k = len(grid.axes)
         self.form, self._spent = sparse_form(grid, goal * math.sqrt(_SHARE_OF_SUM[k]))
-        self._products = Products(grid, self.form)
         allowed = goal**2 * (1 - _SHARE_OF_SUM[k] - _SHARE_OF_PRODUCTS[k]) / k
         self._fitters = {
-            a: TableFitter(grid, self.form, a, allowed) for a, rank in enumerate(self.form.core.shape[:-1]) if rank > 1
+            a: TableFitter(grid, self.form, a, allowed)
+            for a, rank in enumerate(self.form.core.shape[:-1])
+            if rank > 1
         }
 
     def separated(self, goals: np.ndarray | float) -> Separated:
@@ -83,4 +84,7 @@ class Separator:
             allowed = np.maximum(left, _LEAST_LEFT * whole) / (len(self._fitters) - done)
             tables[a], spent, peaks[a] = fitter.fitted(allowed)
             left = left - spent
-        return Separated(tables, self._products, self._products.folds(math.sqrt(of_products)), peaks)
+
+        built = [np.insert(own.features(), 0, 1, axis=1) if own else np.ones((1, 1)) for own in tables]
+        products = Products(self._grid, self.form, built)
+        return Separated(tables, products, products.folds(math.sqrt(of_products)), peaks)

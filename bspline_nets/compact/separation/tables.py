@@ -17,6 +17,7 @@ from .knots import cheapest_knots
 from .least_squares import normal_matrices, slope_products
 from .tucker import Tucker, along, unfolded
 
+_RESTRAINT = 5
 _ENTRY_PRICE = 1.0
 # A hinge costs 2 weights, of which the table that first asks for it is charged this much. It is tuned.
 _HINGE_PRICE = 1.0
@@ -62,6 +63,10 @@ class Tables(NamedTuple):
     sensitivities: np.ndarray
     mixing: np.ndarray | None
 
+    def features(self) -> np.ndarray:
+        """Evaluate the features at the knots."""
+        return self.values if self.mixing is None else self.values @ self.mixing
+
 
 class FittedTables(NamedTuple):
     """Tables, the share of its squared bound that each group spends on them, and where they are worst near each node."""
@@ -81,13 +86,21 @@ class TableFitter:
         self._is_integrated = a < grid.integrated
         self._tabulate(form.features[a][:, 1:], form.slopes(a)[1:])
 
+        self._restraints = np.zeros(len(self._slopes))
         emphasis = self._forecast_emphasis(np.asarray(allowed))
+        # An error that the bound ignores still widens a feature's range, and so deepens its products.
+        price = _RESTRAINT * allowed * emphasis.sum() / len(self._features)
+        restraints = np.diag(price / np.maximum(np.ptp(self._features, axis=0), 1) ** 2)
         normal = normal_matrices(self._slopes, unfolded(grid.weights * emphasis, a))
-        self._mixing = cheapest_mixing(self._bulges, normal)
+        self._mixing = cheapest_mixing(self._bulges, normal + restraints)
         if self._mixing is not None:
             self._tabulate(self._features @ np.linalg.inv(self._mixing), along(self._slopes, self._mixing, 0))
+            restraints = self._mixing @ restraints @ self._mixing.T
+        self._restraints = np.diag(restraints)
         self._sensitivities = self._constant_errors_spend()
-        self._normal = None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
+        self._normal = (
+            None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
+        )
 
     def _tabulate(self, features: np.ndarray, slopes: np.ndarray) -> None:
         """Choose the functions (nodes, r) to make tables of. The slopes are the outputs' derivatives in them."""
@@ -141,22 +154,28 @@ class TableFitter:
         The points near a node stand in for it: by their mean along an integrated axis, and else by the worst of them.
         """
         nodes = np.arange(len(self._axis.nodes))
-        runs = np.split(np.arange(len(x)), np.searchsorted(index, nodes[1:] - 0.5))
         if self._normal is None:
-            moments = [errors[run].T @ errors[run] / len(run) for run in runs]
+            # Each point counts for the two nodes beside it, as their weights are interpolated between them.
+            starts = np.searchsorted(index, nodes - 1)
+            ends = np.searchsorted(index, nodes + 1)
+            lengths = np.gradient(x)
+            moments = []
+            for node, run in enumerate(map(slice, starts, ends)):
+                shares = (1 - abs(index[run] - node)) * lengths[run]
+                moments.append(errors[run].T * shares @ errors[run] / shares.sum())
             peaks = self._axis.nodes
         else:
+            nearest = np.rint(index).astype(int)
+            runs = np.split(errors, np.searchsorted(nearest, nodes[1:]))
             harms = [
-                ((errors[run] @ normal) * errors[run]).sum(axis=1)
-                for run, normal in zip(runs, self._normal, strict=True)
+                ((run @ normal) * run).sum(axis=1) for run, normal in zip(runs, self._normal, strict=True)
             ]
-            worst = [run[harm.argmax()] for run, harm in zip(runs, harms, strict=True)]
+            worst = np.searchsorted(nearest, nodes) + [harm.argmax() for harm in harms]
             moments = [np.outer(error, error) for error in errors[worst]]
             peaks = x[worst]
         flat = np.reshape(moments, (len(nodes), -1))
-        return self._spent(
-            np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])
-        ), peaks
+        squared_errors = np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])
+        return self._spent(squared_errors), peaks
 
     def _spent(self, squared_errors: np.ndarray) -> np.ndarray:
         """Find what each group spends on the outputs' squared errors, given as (nodes, nodes of the other axes)."""
@@ -172,7 +191,9 @@ class TableFitter:
     def _node_weights(self, emphasis: np.ndarray) -> np.ndarray:
         """Find the worth, in weights of the network, of each feature's squared error at each node."""
         return (
-            unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T + np.finfo(float).tiny
+            unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T
+            + self._restraints
+            + np.finfo(float).tiny
         )
 
     def _forecast_emphasis(self, allowed: np.ndarray) -> np.ndarray:

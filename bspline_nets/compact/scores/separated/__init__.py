@@ -12,8 +12,10 @@ give it to within eps, as `compact.separation` finds them. The density is only a
 
 - `outline` finds where the density lies, and its narrow parts.
 - `coordinates` follows data that the process moves a long way, so that its features stand still.
-- `fitting` separates a function of (x, t), and refines the network until `measuring` finds it within its bound.
-- `quantities` says which function that is for the score and for each other prediction, and builds the last steps.
+- `problem` states a function of (x, t) and its bound, and `sampling` puts that function on a grid.
+- `fitting` separates it, and refines the network until `measuring` finds it within its bound.
+- `quantities` says which function that is for the score, and for each other prediction.
+- `walls` and `over_sigma` are the last steps.
 """
 
 from .fitting import MOST_DIMENSION, fitted_under

@@ -34,12 +34,15 @@ class Process(NamedTuple):
     t_min: float
     t_max: float
 
-    def sampled_times(self) -> np.ndarray:
-        """List times that are evenly spaced in t and in log t."""
-        times = np.union1d(
-            *(spaced(self.t_min, self.t_max, _SAMPLES) for spaced in (np.linspace, np.geomspace))
+    def sampled_times(self, count: int = _SAMPLES) -> np.ndarray:
+        """List this many times that are evenly spaced in log t, and those evenly spaced in t where they lie closer."""
+        geometric = np.geomspace(self.t_min, self.t_max, count)
+        even = np.linspace(self.t_min, self.t_max, count)
+        step = even[1] - even[0]
+        early = geometric[:-1][np.diff(geometric) < step]
+        return np.unique(
+            np.concatenate([even[:1], early, even[even > early.max(initial=0) + step / 2], even[-1:]])
         )
-        return np.clip(times, self.t_min, self.t_max)
 
     def scales(self, t: np.ndarray) -> Scales:
         """Compute m and sigma, at the nearest times that are served."""

@@ -6,63 +6,96 @@ draws, which find any mass that the grid has missed.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ....diffusion.density import Density
 from ....diffusion.scales import Scales
+from ....network.core import Network
 from ...separation.grid import Grid
-from .coordinates import Coordinates
+from ..design import forward_pass
+from .problem import Problem
 
-# The cells get their points in proportion to these powers of their mass, a third for each.
-_POWERS_OF_MASS = 1, 1 / 2, 1 / 4
+# The key is the dimension. These counts measure an error to about 2%.
+_POINTS_AT_A_TIME = {1: 1024, 2: 2048, 3: 4096}
 _DRAWN_SHARE = 1 / 8
+_POWERS_OF_MASS = 1, 1 / 2, 1 / 4  # The cells get their points in proportion to these, a third for each.
 
 
-class Rule(NamedTuple):
-    """Points x (n, d), and the density (n,) from which they were spread, apart from the exact draws among them."""
-
-    x: np.ndarray
-    spread: np.ndarray
-
-    def integral(self, values: np.ndarray, p: np.ndarray) -> float:
-        """Integrate values (n,) against the law whose density at the points is p."""
-        weights = p / (_DRAWN_SHARE * p + (1 - _DRAWN_SHARE) * self.spread + np.finfo(float).tiny)
-        return float(weights @ values / weights.sum())
-
-
-def rule_at(
-    law: Density, coordinates: Coordinates, grid: Grid, t: float, count: int, rng: np.random.Generator
-) -> Rule:
-    """Make a rule of this many points for integrals against the law at one time."""
-    scales = coordinates.process.scales(np.array([t]))
-    *in_space, in_time = grid.axes
-    # Each node stands for the box that reaches halfway to its neighbours.
-    borders = [np.concatenate([axis.nodes[:1], axis.middles(), axis.nodes[-1:]]) for axis in in_space]
-    before = int(in_time.cell_of(np.array(t)))
-    masses = grid.weights[..., before : before + 2].sum(axis=-1)
-    chances = np.mean([masses**power / (masses**power).sum() for power in _POWERS_OF_MASS], axis=0)
-
-    n_drawn = round(_DRAWN_SHARE * count)
-    levels = (np.arange(count - n_drawn) + rng.random(count - n_drawn)) / (count - n_drawn)
-    reached = np.cumsum(chances)
-    flat = np.searchsorted(reached[:-1], levels)
-    # A level also says where in its box a point lies along the last axis. In one dimension that spreads them evenly.
-    within = rng.random((len(in_space), len(levels)))
-    within[-1] = (reached[flat] - levels) / chances.ravel()[flat]
-    boxes = np.unravel_index(flat, chances.shape)
-    y = np.column_stack([own[i] + share * np.diff(own)[i] for own, i, share in zip(borders, boxes, within, strict=True)])
-    x = np.vstack([coordinates.to_x(y, scales), law.draw_diffused(n_drawn, scales, rng)])
-    return Rule(x, _spread_density(coordinates, scales, x, borders, chances))
-
-
-def _spread_density(
-    coordinates: Coordinates, scales: Scales, x: np.ndarray, borders: list[np.ndarray], chances: np.ndarray
+def errors_by_time(
+    problem: Problem, network: Network, grid: Grid, peaks: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Find the density, at x, of points that fall into the boxes with these chances."""
-    y = coordinates.to_y(x, scales)
-    boxes = [np.searchsorted(own[1:-1], along) for own, along in zip(borders, y.T, strict=True)]
-    sides = [np.diff(own)[i] * coordinates.stretch(scales) for own, i in zip(borders, boxes, strict=True)]
-    is_inside = ((y >= [own[0] for own in borders]) & (y <= [own[-1] for own in borders])).all(axis=1)
-    return is_inside * chances[tuple(boxes)] / math.prod(sides)
+    """Find the error near each of the grid's times: the larger of that at its tables' peak, and at a random time."""
+    in_time = grid.axes[-1]
+    last = len(in_time.nodes) - 1
+    at_random = in_time.at(np.clip(np.arange(last + 1) + rng.uniform(-0.5, 0.5, last + 1), 0, last))
+    times = np.concatenate([peaks, at_random])
+    return errors_at(problem, network, grid, times, rng).reshape(2, -1).max(axis=0)
+
+
+def errors_at(
+    problem: Problem, network: Network, grid: Grid, times: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Measure the error at each time."""
+    count = _POINTS_AT_A_TIME[problem.law.d]
+    n_drawn = round(_DRAWN_SHARE * count)
+    all_data = np.split(problem.law.draw(len(times) * n_drawn, rng), len(times))
+    points = []
+    spreads = []
+    for t, data in zip(times, all_data, strict=True):
+        scales = problem.process.scales(np.array([t]))
+        cells = _Cells(problem, grid, t, scales)
+        drawn = rng.normal(scales.m * data, scales.sigma)
+        points.append(np.vstack([cells.points(count - n_drawn, rng), drawn]))
+        spreads.append(cells.density(points[-1]))
+
+    # The exact values are taken at the inputs as the network sees them, after any rounding.
+    inputs = np.column_stack([np.vstack(points), times.repeat(count)]).astype(problem.dtype).astype(float)
+    t = np.clip(inputs[:, -1], problem.process.t_min, problem.process.t_max)
+    exact = problem.exact(np.ascontiguousarray(inputs[:, :-1]), t)
+    found = problem.from_outputs(forward_pass(network, inputs, problem.dtype), t)
+    squares = ((found - exact.wanted) ** 2).sum(axis=1).reshape(-1, count)
+
+    p = np.exp(exact.log_p).reshape(-1, count)
+    weights = p / (_DRAWN_SHARE * p + (1 - _DRAWN_SHARE) * np.array(spreads) + np.finfo(float).tiny)
+    return np.sqrt(np.average(squares, axis=1, weights=weights))
+
+
+class _Cells:
+    """A law at one time that is uniform on boxes, of which each reaches from a node halfway to its neighbours."""
+
+    def __init__(self, problem: Problem, grid: Grid, t: float, scales: Scales) -> None:
+        self._coordinates = problem.coordinates
+        self._scales = scales
+        *in_space, in_time = grid.axes
+        self._borders = [
+            np.concatenate([axis.nodes[:1], axis.middles(), axis.nodes[-1:]]) for axis in in_space
+        ]
+        before = int(in_time.cell_of(np.array(t)))
+        masses = grid.weights[..., before : before + 2].sum(axis=-1)
+        powers = [masses**power for power in _POWERS_OF_MASS]
+        self._chances = np.mean([power / power.sum() for power in powers], axis=0)
+
+    def points(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw points x (count, d), one from each of as many equal parts of the law."""
+        levels = (np.arange(count) + rng.random(count)) / count
+        reached = np.cumsum(self._chances)
+        flat = np.searchsorted(reached[:-1], levels)
+        # A level also says where in its box a point lies along the last axis. In one dimension that spreads them evenly.
+        within = rng.random((len(self._borders), count))
+        within[-1] = (reached[flat] - levels) / self._chances.ravel()[flat]
+        boxes = np.unravel_index(flat, self._chances.shape)
+        y = [
+            own[i] + share * np.diff(own)[i]
+            for own, i, share in zip(self._borders, boxes, within, strict=True)
+        ]
+        return self._coordinates.to_x(np.column_stack(y), self._scales)
+
+    def density(self, x: np.ndarray) -> np.ndarray:
+        """Evaluate the law's density at points (n, d)."""
+        y = self._coordinates.to_y(x, self._scales)
+        stretch = self._coordinates.stretch(self._scales)
+        boxes = [np.searchsorted(own[1:-1], along) for own, along in zip(self._borders, y.T, strict=True)]
+        volumes = math.prod(np.diff(own)[i] * stretch for own, i in zip(self._borders, boxes, strict=True))
+        lo, hi = np.transpose([own[[0, -1]] for own in self._borders])
+        is_inside = ((lo <= y) & (y <= hi)).all(axis=1)
+        return is_inside * self._chances[tuple(boxes)] / volumes
