@@ -54,8 +54,11 @@ def export(
     dtype: Annotated[
         str | None, typer.Option(help="float64 or float32; by default, what the network was built for.")
     ] = None,
+    dense: Annotated[
+        bool, typer.Option("--dense", help="For ONNX: only Gemm and Relu, at any size.")
+    ] = False,
 ) -> None:
     """Write a saved network as an ONNX model, a torch state dict or plain layers."""
     with refusing_bad_input():
         require_distinct(file, out)
-        bn.export(bn.load_network(file), out, dtype)  # type: ignore[arg-type]  # export checks it
+        bn.export(bn.load_network(file), out, dtype, dense=dense)  # type: ignore[arg-type]  # export checks it

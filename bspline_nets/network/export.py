@@ -23,10 +23,11 @@ from .float_checks import allowed_error, float32_error, float64_error
 _MOST_ONNX_WEIGHTS = 2 * 10**7
 
 
-def to_onnx(network: Network, dtype: DType | None = None) -> Any:
-    """Convert a network to an ONNX model of at most 100 bytes a non-zero.
+def to_onnx(network: Network, dtype: DType | None = None, *, dense: bool = False) -> Any:
+    """Convert a network to an ONNX model.
 
-    It is plain Gemm and Relu where that fits, and otherwise also Gather, Mul and Add.
+    It is plain Gemm and Relu if that takes at most 100 bytes a non-zero. Otherwise its sparser layers are Gather, Mul
+    and Add, which keep to that size. Its ``doc_string`` is the JSON of the network's name and parameters.
 
     Parameters
     ----------
@@ -34,6 +35,8 @@ def to_onnx(network: Network, dtype: DType | None = None) -> Any:
         A network with S of at most 2e7.
     dtype
         The model's precision, "float64" or "float32". By default it is the one that the network was built for.
+    dense
+        Whether to use only Gemm and Relu whatever their size, as a verifier may need.
 
     Returns
     -------
@@ -64,7 +67,7 @@ def to_onnx(network: Network, dtype: DType | None = None) -> Any:
         )
     float_type = _checked_dtype(network, dtype)
     description = json.dumps({"name": network.about.name} | network.about.parameters)
-    return writer.model(network.layers(), float_type, description)
+    return writer.model(network.layers(), float_type, description, dense)
 
 
 def network_to_torch(network: Network, dtype: DType | None = None, trainable: bool = False) -> Any:
@@ -84,7 +87,9 @@ def network_from_torch(module: Any) -> Network:
     return Network.from_graph(plain.graph, module.about())
 
 
-def export(network: Network, path: str | os.PathLike, dtype: DType | None = None) -> None:
+def export(
+    network: Network, path: str | os.PathLike, dtype: DType | None = None, *, dense: bool = False
+) -> None:
     """Write a network, atomically, in the format that the file's suffix names.
 
     Parameters
@@ -96,13 +101,16 @@ def export(network: Network, path: str | os.PathLike, dtype: DType | None = None
     dtype
         "float64" or "float32". By default it is the one that the network was built for. An .npz file holds the weights
         as they are, so it cannot round a float64 network.
+    dense
+        As in `to_onnx`. The other formats are always sparse.
 
     Raises
     ------
     ModuleNotFoundError
         If the format's extra is not installed.
     ValueError
-        If the suffix or the dtype is unknown, or the dtype is not accurate enough for this network.
+        If the suffix or the dtype is unknown, the dtype is not accurate enough for this network, or ``dense`` is asked
+        of a sparse format.
     TooCostly
         If the network is too large for the format or for `limits`.
     OSError
@@ -127,9 +135,11 @@ def export(network: Network, path: str | os.PathLike, dtype: DType | None = None
         and checked_dtype(dtype) not in ("float64", network.about.dtype)
     ):
         raise ValueError(f"an .npz file cannot round a network to {dtype}; end the name in .onnx or .pt")
+    if dense and suffix != ".onnx":
+        raise ValueError(f"a {suffix} file is always sparse; leave out dense, or end the name in .onnx")
     with replacing(path) as file:
         if suffix == ".onnx":
-            file.write(to_onnx(network, dtype).SerializeToString())
+            file.write(to_onnx(network, dtype, dense=dense).SerializeToString())
         elif suffix == ".pt":
             torch = module_needing("torch", "network.to_torch").torch
             torch.save(network_to_torch(network, dtype).state_dict(), file)

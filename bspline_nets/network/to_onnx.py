@@ -13,30 +13,39 @@ from onnx import helper, numpy_helper
 from scipy import sparse
 
 from .. import __version__
+from ..costs import TooCostly, limits
 from .ragged import row_starts, rows_and_offsets
 
 BYTES_PER_WEIGHT = 100  # This is the budget that docs/export.md promises for each non-zero.
-_BYTES_PER_ENTRY = 8  # A dense matrix is reckoned in float64.
 _BYTES_PER_LAYER = 150  # This is an allowance for a dense layer's names and shapes.
 # This is a rough allowance for the many nodes of a sparse layer.
 _BYTES_PER_SPARSE_LAYER = 10 * _BYTES_PER_LAYER
 _SHORT_ROW = 4  # A row of at most this many terms is summed in two rounds.
+
+_MOST_BYTES = 2e9  # A model is one protocol buffer.
+_COPIES = 4  # The matrices are copied into tensors, a graph, a model and its bytes.
 
 # The model declares old versions, which go together, so that older runtimes can read it too.
 _OPSET = 14
 _IR_VERSION = 7
 
 
-def model(layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type, description: str) -> Any:
+def model(
+    layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type, description: str, all_dense: bool
+) -> Any:
     """Make the ``onnx.ModelProto`` of these layers, with constants of the NumPy type ``dtype``."""
     layers = list(layers)
+    dense_bytes = [np.dtype(dtype).itemsize * A.shape[0] * (A.shape[1] + 1) for A, _ in layers]
+    if all_dense:
+        _require_room(sum(dense_bytes))
+    choices = [True] * len(layers) if all_dense else _choose_dense(layers, dense_bytes)
     graph = _Graph(dtype)
     h = "input"
-    for i, ((A, b), dense) in enumerate(zip(layers, _choose_dense(layers), strict=True)):
+    for i, ((A, b), dense) in enumerate(zip(layers, choices, strict=True)):
         if i > 0:
             h = graph.node("Relu", h)
         if dense:
-            h = graph.node("Gemm", h, A.T.toarray(), b)
+            h = graph.node("Gemm", h, A.T.astype(dtype).toarray(), b)
         else:
             product = graph.sparse_product(A, h)
             h = graph.node("Add", product, b)
@@ -57,13 +66,20 @@ def model(layers: Iterable[tuple[sparse.csr_array, np.ndarray]], dtype: type, de
     )
 
 
-def _choose_dense(layers: list[tuple[sparse.csr_array, np.ndarray]]) -> list[bool]:
+def _require_room(dense_bytes: int) -> None:
+    """Refuse dense matrices that ONNX or the memory cannot hold."""
+    remedy = "leave out dense, so that its sparse layers stay sparse"
+    if dense_bytes > _MOST_BYTES:
+        raise TooCostly(
+            f"the dense matrices take {dense_bytes:.2g} bytes, past ONNX's {_MOST_BYTES:.0g}; {remedy}"
+        )
+    limits.check_memory(_COPIES * dense_bytes, "a dense ONNX model", remedy)
+
+
+def _choose_dense(layers: list[tuple[sparse.csr_array, np.ndarray]], dense_bytes: list[int]) -> list[bool]:
     """Make every layer dense if the whole model then fits its budget, and otherwise those that nearly fit theirs."""
-    spare_bytes = []
-    for A, b in layers:
-        budget = BYTES_PER_WEIGHT * (A.nnz + np.count_nonzero(b))
-        n_rows, n_columns = A.shape
-        spare_bytes.append(budget - _BYTES_PER_ENTRY * n_rows * (n_columns + 1))
+    budgets = [BYTES_PER_WEIGHT * (A.nnz + np.count_nonzero(b)) for A, b in layers]
+    spare_bytes = np.subtract(budgets, dense_bytes).tolist()
     if sum(spare_bytes) >= _BYTES_PER_LAYER * len(layers):
         return [True] * len(layers)
     return [spare >= -_BYTES_PER_SPARSE_LAYER for spare in spare_bytes]

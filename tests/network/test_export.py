@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import json
 import sys
 
 import numpy as np
@@ -80,6 +81,44 @@ def test_an_exported_score_meets_its_bound_in_both_runtimes(tmp_path):
             lambda x, t, run=run: run(np.insert(x, 1, t, axis=1)), density, [1e-4, 0.5], points=64
         )
         assert found.value.max() <= 1e-3
+
+
+def test_a_float32_network_meets_its_bound_in_float32_runtimes(tmp_path):
+    density = bn.SplineDensity([1, 3], 0)
+    net = bn.compact.score(density, 1e-3, 1e-6, 10, dtype="float32")
+    assert all((A.data == A.data.astype("f4")).all() and (b == b.astype("f4")).all() for A, b in net.layers())
+    net.save(tmp_path / "a.npz")
+    for name in ("a.onnx", "a.pt", "b.npz"):
+        assert command("export", tmp_path / "a.npz", tmp_path / name).exit_code == 0
+    model = onnx.load(tmp_path / "a.onnx")
+    assert {node.op_type for node in model.graph.node} == {"Gemm", "Relu"}
+    assert model.ByteSize() <= 100 * net.size.S
+    assert json.loads(model.doc_string)["quantity"] == "score"
+    assert bn.load(tmp_path / "b.npz").dtype == "float32"
+
+    def in_onnxruntime(x, t):
+        return run_onnx(model, np.insert(x, 1, t, axis=1).astype(np.float32))
+
+    modules = load_module(tmp_path / "a.pt"), bn.to_torch(net, trainable=True)
+    assert [module.precision for module in modules] == [torch.float32] * 2
+    for score in (in_onnxruntime, *modules):
+        assert bn.score_error(score, density, np.geomspace(1e-6, 10, 6), points=1024).value.max() <= 1e-3
+
+
+def test_dense_layers_can_be_insisted_on(tmp_path):
+    net = bn.identity(200, 3)
+    net.save(tmp_path / "a.npz")
+    assert command("export", tmp_path / "a.npz", tmp_path / "a.onnx", "--dense").exit_code == 0
+    model = onnx.load(tmp_path / "a.onnx")
+    x = np.random.default_rng(0).normal(size=(2, 200))
+    assert {node.op_type for node in model.graph.node} == {"Gemm", "Relu"}
+    np.testing.assert_allclose(run_onnx(model, x), x)
+    with pytest.raises(bn.TooCostly, match="leave out dense"):
+        bn.to_onnx(bn.identity(10_000, 2), dense=True)
+    with pytest.raises(ValueError, match="always sparse"):
+        bn.export(net, tmp_path / "a.pt", dense=True)
+    with pytest.raises(ValueError, match="cannot round"):
+        bn.export(net, tmp_path / "b.npz", "float32")
 
 
 def test_a_score_s_module_keeps_its_times(tmp_path):
