@@ -18,11 +18,13 @@ from rich.table import Table
 from ..diffusion.cut_mixture import Components, CutMixture
 from ..diffusion.density import Density
 from ..diffusion.frame import Frame
+from ..diffusion.predictions import Quantity
 from ..diffusion.schedule import Schedule
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.subspace import SubspaceDensity
 from ..diffusion.tailed_spline import TailedSpline
 from ..diffusion.times import ScheduleLike, schedule_until, usual_first_time, usual_last_time
+from ..network.float32 import DType, checked_dtype
 from ..sampling import sampler
 from ..scores.network import ScoreNetwork
 from ..support import storage
@@ -37,8 +39,10 @@ from .spline_basis import DEGREE
 # Both are margins: an earlier time blurs less, and makes the network larger.
 _LATEST_T_MIN = 1e-6
 _NOISE_IN_A_FEATURE = 1 / 30
-# Float64 holds a network to eps only while eps times the noise is about this large.
-_LEAST_ERROR_IN_PLACE = 1e-12
+# A precision holds a network to eps only while eps times the noise is about this large.
+_LEAST_ERROR_IN_PLACE = {"float64": 1e-12, "float32": 1e-6}
+# Some schedules have far less noise at that time than beta = 1 has, which is this. Float32 cannot afford their margin.
+_MOST_FLOAT32_NOISE = math.sqrt(2 * _LATEST_T_MIN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,8 +165,11 @@ class Model(ModelLaw, Tabulated):
         t_min: float | None = None,
         t_max: float | None = None,
         schedule: ScheduleLike = None,
+        quantity: Quantity = "score",
+        dtype: DType = "float64",
+        method: str | None = None,
     ) -> ScoreNetwork:
-        """Build the compact ReLU network of `score`.
+        """Build the compact ReLU network of `score`, or of another quantity that `predict` gives.
 
         Parameters
         ----------
@@ -174,16 +181,18 @@ class Model(ModelLaw, Tabulated):
             The last time. By default it is 10, or where the schedule ends.
         schedule
             A `Schedule`, its name, or beta as a number or a formula. By default beta is 1.
+        quantity, dtype, method
+            As in `compact.score`.
 
         Returns
         -------
         ScoreNetwork
-            It takes points and gives scores in the data's own units.
+            It takes points and gives its quantity in the data's own units.
 
         Raises
         ------
         ValueError
-            If eps, the times or the schedule are invalid, or if float64 cannot hold the network to eps.
+            If an argument is invalid, or if the precision cannot hold the network to eps.
         TooCostly
             If the network would be past `limits`.
 
@@ -201,9 +210,11 @@ class Model(ModelLaw, Tabulated):
         if t_max is None:
             t_max = usual_last_time(schedule)
         if t_min is None:
-            t_min = self._first_time(real("eps", eps, 0), schedule_until(schedule, t_max))
-        given = ScoreRequest(self.density, eps, t_min, t_max, schedule)
-        return model_network(given, self._bands, self.starts, self.frame)
+            t_min = self._first_time(
+                real("eps", eps, 0), schedule_until(schedule, t_max), checked_dtype(dtype)
+            )
+        given = ScoreRequest(self.density, eps, t_min, t_max, schedule, quantity, dtype)
+        return model_network(given, self._bands, self.starts, self.frame, method)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write an .npz file that `load` reads. An old file is replaced only once the new one is complete.
@@ -334,9 +345,11 @@ class Model(ModelLaw, Tabulated):
         laws = [law_of(coefficients, self.components) for coefficients in splines]
         return [law if law.d == self.d else SubspaceDensity(law, np.eye(self.d, law.d)) for law in laws]
 
-    def _first_time(self, eps: float, schedule: Schedule) -> float:
-        """Choose a network's t_min: early enough to keep the finest feature, as far as float64 allows."""
-        tau = max(_NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE / eps)
+    def _first_time(self, eps: float, schedule: Schedule, dtype: DType) -> float:
+        """Choose a network's t_min: early enough to keep the finest feature, as far as the precision allows."""
+        tau = max(_NOISE_IN_A_FEATURE * self.density.finest_scale, _LEAST_ERROR_IN_PLACE[dtype] / eps)
+        if dtype == "float32":
+            return usual_first_time(schedule, math.log(min(tau, _MOST_FLOAT32_NOISE)))
         return min(_LATEST_T_MIN, usual_first_time(schedule, math.log(tau)))
 
 
