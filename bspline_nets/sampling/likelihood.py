@@ -22,6 +22,8 @@ from ..diffusion.scales import Scales
 from ..diffusion.schedule import as_schedule
 from ..diffusion.times import ScheduleLike, usual_first_time
 from ..scores.adapter import Score, ScoreLike
+from ..scores.conversion import Conversion
+from ..scores.errors import times_to_check
 from ..scores.process import normal_deviation
 from ..support.arguments import real
 from .pilot import LOST_IN_ROUNDING, run_pilot
@@ -89,7 +91,8 @@ def log_likelihood(
     ------
     ValueError
         If the time range is too short, if p_0 jumps or is infinite at a point, or if the score is too rough to
-        integrate. Also if a point is not finite, if an option is invalid or contradicts the score, or if the score
+        integrate, or if converting a network's quantity to the score could magnify its error past the tolerance.
+        Also if a point is not finite, if an option is invalid or contradicts the score, or if the score
         returns the wrong shape or a value that is not finite.
     TooCostly
         If a network's evaluation is past `limits`.
@@ -111,8 +114,8 @@ def log_likelihood(
         raise ValueError("a point is not finite; give only finite ones")
     if tolerance != math.inf:
         tolerance = real("tolerance", tolerance, 0)
-    if given.network:  # its own error enters every estimate, and no range would mend that
-        tolerance += given.network.about.parameters.get("eps", 0)
+    tolerance += given.eps  # a network's own error enters every estimate, and no range would mend that
+    _require_unmagnified(given, tolerance)
 
     if given.t_min is None and given.exact is None and given.schedule.noise_scale(0.0) > 0:
         # Such a schedule starts with noise, and only an exact score can be asked at less.
@@ -129,6 +132,20 @@ def log_likelihood(
         entropy = points.shape[1] * math.log(2 * math.pi * math.e * _noise_share(given.scales_at(last))) / 2
         log_p[inside] = -_integral(given, points[inside], first, last, tolerance) - entropy
     return log_p - given.frame.log_volume if given.frame else log_p
+
+
+def _require_unmagnified(score: Score, tolerance: float) -> None:
+    """Refuse a network of another quantity whose error, as an error of the score, passes the tolerance at some time."""
+    if score.quantity == "score" or score.exact:
+        return
+    times = np.array(times_to_check(score))
+    magnification = Conversion.between(score.quantity, "score", score.schedule, times).magnification
+    bounds = score.eps * magnification
+    if bounds.max() > tolerance:
+        raise ValueError(
+            f"this network gives {score.quantity!r}, so its score could be off by {bounds.max():.1g} / sigma at "
+            f"t = {times[bounds.argmax()]:g}; build it with quantity='score' or a smaller eps, or raise the tolerance"
+        )
 
 
 def _noise_share(scales: Scales) -> float:

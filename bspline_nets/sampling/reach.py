@@ -26,7 +26,7 @@ def piloted(score: Score, d: int, method: str, spacing: str | None) -> tuple[Sco
     depends_on_times = method == "paper" or spacing in _SPACINGS_IN_TIME
     has_own_times = score.t_min is not None or score.t_max is not None
     if score.exact is None or depends_on_times or has_own_times:
-        score = from_first_noise(score)
+        score = _above_own_error(from_first_noise(score))
         return score, run_pilot(score, d)
 
     pilot = run_pilot(score, d)
@@ -42,6 +42,15 @@ def from_first_noise(score: Score) -> Score:
     if score.t_min is None and score.schedule.log_tau(0.0) > -math.inf:
         return score._replace(t_min=usual_first_time(score.schedule, -math.inf))
     return score
+
+
+def _above_own_error(score: Score) -> Score:
+    """Stop a network of x0 once the noise is as small as its error. Later steps would only add that error up."""
+    if score.quantity != "x0" or not score.eps:
+        return score
+    t_min, t_max = score.time_range()
+    t = score.schedule.time_of(math.log(score.eps))
+    return score._replace(t_min=t) if t_min < t < t_max else score
 
 
 def _ends_too_early(schedule: Schedule, pilot: Pilot) -> bool:

@@ -52,6 +52,9 @@ def later_end(score: Score, log_tau: float) -> str:
 def earlier_end(score: Score, log_tau: float) -> str:
     """Word the remedy for a range that must come down to this little noise."""
     t = score.schedule.time_of(log_tau)
+    if score.quantity == "x0" and score.exact is None:
+        # Less noise would only magnify the error of x0, which looks just like blur.
+        return f"use a network of the noise, or one of x0 with a smaller eps and t_min = {t:.1g} or less"
     if t > 0:
         return f"{_how(score)} t_min = {t:.1g} or less"
     return f"use a schedule that begins with sigma / m = {math.exp(log_tau):.1g} or less"

@@ -102,6 +102,8 @@ class Score(NamedTuple):
         The same score at any noise, for a density or a fitted model.
     quantity
         What the network or the module behind the function outputs.
+    eps
+        The bound on that quantity's error, or 0 if none is claimed.
     predictions
         Any quantity, on the cube. A plain function has none, since it does not say what it gives.
     """
@@ -115,6 +117,7 @@ class Score(NamedTuple):
     frame: Frame | None = None
     exact: ExactScore | None = None
     quantity: Quantity = "score"
+    eps: float = 0.0
     predictions: PredictionFunction | None = None
 
     @classmethod
@@ -260,8 +263,7 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     if isinstance(source, Score):
         return source
     if isinstance(source, ScoreNetwork):
-        own = _from_network(source)
-        return own._replace(quantity="score") if getattr(score, "__name__", "") == "score" else own
+        return _from_network(source)
     predictor = getattr(source, "predictor", None)
     # A module that `to_torch` made from a law stands for that law, whose score is exact at any noise.
     if isinstance(predictor, Predictor):
@@ -294,7 +296,8 @@ def _meaning_of(network: ScoreNetwork) -> Meaning:
 
 def _from_network(network: ScoreNetwork) -> Score:
     known = Score(network.predict, network.schedule, network.t_min, network.t_max, network, network.n_outputs)
-    return known.standing_for(network.predict, _meaning_of(network))
+    eps = network.about.parameters.get("eps", 0.0)
+    return known.standing_for(network.predict, _meaning_of(network))._replace(eps=eps)
 
 
 def _from_exported(module: Any, record: dict[str, Any]) -> Score:
@@ -302,7 +305,7 @@ def _from_exported(module: Any, record: dict[str, Any]) -> Score:
     meaning = Meaning.of_record(record, record["d"])
     # The record's times have not been rounded to the module's precision, which could take one past the schedule's end.
     known = Score(function, meaning.schedule, record["t_min"], record["t_max"], d=record["d"])
-    return known.standing_for(function, meaning)
+    return known.standing_for(function, meaning)._replace(eps=record.get("eps", 0.0))
 
 
 def _from_density(density: Density, schedule: Schedule) -> Score:

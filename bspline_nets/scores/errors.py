@@ -145,7 +145,10 @@ def score_error(
     given, law = paired(score, density, schedule, quantity=of_a_callable)
     times = real_array("t", t)
     truth = true_score_of(law.judge, given.schedule, target)
-    rows = measure(given, [truth], times.ravel().tolist(), points, seed, quantity=quantity or given.quantity)
+    if quantity is None:
+        is_score_method = getattr(score, "__name__", "") == "score"
+        quantity = "score" if is_score_method else given.quantity
+    rows = measure(given, [truth], times.ravel().tolist(), points, seed, quantity=quantity)
     values = np.reshape([row.network for row in rows], times.shape)
     uncertainties = np.reshape([row.uncertainty for row in rows], times.shape)
     return Estimate(values[()], uncertainties[()])  # a single time gives numbers
