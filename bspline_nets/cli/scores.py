@@ -27,7 +27,9 @@ def score(
     d: Annotated[
         int | None, typer.Option("--d", help="The dimension, if the formula does not show it.")
     ] = None,
-    eps: Annotated[float, typer.Option(help="The bound on sigma_t times the L2(p_t) error.")] = 1e-3,
+    eps: Annotated[
+        float, typer.Option(help="The bound on the L2(p_t) error; for the score, times sigma_t.")
+    ] = 1e-3,
     t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-4,
     t_max: Annotated[
         float | None, typer.Option(help="The last time; by default 10, or where the schedule ends.")
@@ -44,6 +46,11 @@ def score(
     sigma: Annotated[str | None, typer.Option(help="A formula for sigma_t, with --m and --t-max.")] = None,
     betas: Annotated[
         Path | None, typer.Option(help="A .npy or text file with the betas of a discrete schedule.")
+    ] = None,
+    quantity: Annotated[str, typer.Option(help="score, noise, x0, v or velocity.")] = "score",
+    dtype: Annotated[str, typer.Option(help="float64 or float32: where the bound is to hold.")] = "float64",
+    method: Annotated[
+        str | None, typer.Option(help="separated or folded; by default, the one with fewer weights.")
     ] = None,
     construction: Construction = None,
     constants: Constants = None,
@@ -75,22 +82,37 @@ def score(
             t_max = usual_last_time(schedule)
         if construction != "compact":
             require_papers_process(schedule_until(schedule, t_max))
-        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, schedule)
+        options = _compact_options(construction, quantity=quantity, dtype=dtype, method=method)
+        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, schedule, **options)
         # The paper's proof starts from Lemma B.4's spline, whose shell depends on delta.
         delta = None if construction == "compact" else USUAL_DELTA
         if N is None:
-            spline = bn.verify.spline_for_score(density, eps, t_min, t_max, schedule, d, degree, delta)
+            predicted = options.get("quantity", "score")
+            spline = bn.verify.spline_for_score(
+                density, eps, t_min, t_max, schedule, d, degree, delta, predicted
+            )
         elif delta is None:
             spline = bn.SplineDensity.from_function(density, d, N, degree)
         else:
             spline = with_shell(decomposer_of(density, d, degree), N, delta)
-        network = bn.verify.construction(construction)(spline, eps, t_min, t_max, schedule)
+        network = bn.verify.construction(construction)(spline, eps, t_min, t_max, schedule, **options)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
         draw("of_score", result)
         if file:
             network.write(file)
     emit(result.records(), result.table(), as_json)
     raise typer.Exit(result.exit_status)
+
+
+def _compact_options(construction: str, **options: Any) -> dict[str, Any]:
+    """Keep the options that differ from their defaults, or refuse them if the network is the paper's."""
+    defaults = {"quantity": "score", "dtype": "float64", "method": None}
+    given = {name: value for name, value in options.items() if value != defaults[name]}
+    if given and construction != "compact":
+        raise ValueError(
+            f"only the compact network takes --{next(iter(given))}; leave out that option or --construction"
+        )
+    return given
 
 
 def _schedule(

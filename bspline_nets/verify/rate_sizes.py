@@ -117,7 +117,9 @@ def _series(name: str, given: Iterable[int], least: int, most: float = math.inf)
 def _suits_float64(N: int, s: float, d: int) -> bool:
     eps, t_min, t_max = NetworkRequest.of(s, d, N)
     try:
-        require_buildable("compact", d, eps / _MARGIN_FOR_THE_PEAK, t_min, t_max, schedule=None)
+        require_buildable(
+            "compact", d, eps / _MARGIN_FOR_THE_PEAK, t_min, t_max, schedule=None, method="folded"
+        )
     except TooFine:
         return False
     return True

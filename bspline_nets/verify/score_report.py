@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import groupby
@@ -12,8 +13,11 @@ from rich.console import Group
 from rich.text import Text
 
 from .. import __version__, compact, paper
+from ..compact.algebra.too_fine import TooFine
+from ..compact.scores.choice import design_of
 from ..compact.scores.folded import plan
 from ..costs import TooCostly
+from ..diffusion.predictions import Quantity
 from ..diffusion.spline_density import SplineDensity
 from ..diffusion.times import ScheduleLike
 from ..lemmas.claims import Evidence
@@ -23,6 +27,7 @@ from ..lemmas.scores.bounds import score_rate
 from ..lemmas.scores.request import ScoreRequest
 from ..lemmas.scores.stand_in import formula_score
 from ..network.description import size_record
+from ..network.float32 import DType
 from ..scores.adapter import Score
 from ..scores.errors import Errors, measure, times_to_check
 from ..scores.network import ScoreNetwork
@@ -67,13 +72,27 @@ def construction(name: str) -> Callable[..., ScoreNetwork]:
 
 
 def require_buildable(
-    name: str, d: int, eps: float, t_min: float, t_max: float, schedule: ScheduleLike
+    name: str,
+    d: int,
+    eps: float,
+    t_min: float,
+    t_max: float,
+    schedule: ScheduleLike,
+    quantity: Quantity = "score",
+    dtype: DType = "float64",
+    method: str | None = None,
 ) -> None:
     """Refuse now, before a spline is fitted, what the construction would refuse even for the uniform density."""
     uniform = SplineDensity(np.ones((2,) * d), degree=0)
-    request = ScoreRequest(uniform, eps, t_min, t_max, schedule)
-    if named(name) is Construction.COMPACT:
-        plan(request)
+    request = ScoreRequest(uniform, eps, t_min, t_max, schedule, quantity, dtype)
+    if named(name) is not Construction.COMPACT:
+        return
+    # The folded network's plan costs nothing. Only if that settles nothing is a network built to find out.
+    if dtype == "float64" and method in (None, "folded"):
+        with suppress(TooFine, TooCostly):
+            plan(request)
+            return
+    design_of(request, method)
 
 
 @dataclass

@@ -12,7 +12,10 @@ from ..splines.refining import refine
 from ..splines.targets import Function
 from ..support.arguments import real
 
-_SPLINE_SHARE = 0.5  # of eps; a network's own error is under 0.4 eps, and the two seldom add up
+# The spline's share of eps. Its error and the network's are nearly orthogonal, so they add in squares. A compact
+# network's is up to 0.88 eps, and one of the paper's is under 0.4 eps.
+_SHARE_BESIDE_COMPACT = 0.3
+_SHARE_BESIDE_PAPER = 0.5
 _POINTS = 1024  # at each time; the error is needed to a digit or two
 
 
@@ -46,7 +49,7 @@ def spline_for_score(
     Returns
     -------
     SplineDensity
-        Its score is within eps / 2 of f's, in the sense of Theorem 3.1.
+        Its score is within 0.3 eps of f's, in the sense of Theorem 3.1, or within eps / 2 if delta is given.
 
     Raises
     ------
@@ -60,7 +63,8 @@ def spline_for_score(
     >>> spline_for_score("exp(-x^2/2e-4)", eps=1e-3, t_min=1e-4, t_max=10).error < 1e-3
     True
     """
-    tolerance = _SPLINE_SHARE * real("eps", eps, 0, 1)
+    share = _SHARE_BESIDE_COMPACT if delta is None else _SHARE_BESIDE_PAPER
+    tolerance = share * real("eps", eps, 0, 1)
     t_min, t_max, schedule = time_range(t_min, t_max, schedule)
     quantity = checked_quantity(quantity)
     decomposer = decomposer_of(f, d, degree)
