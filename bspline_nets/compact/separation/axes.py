@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...support.arguments import kernel_array
+from ...support.compilation import kernel
+
 # A value between two nodes comes from the polynomial through this many of the nearest. It is a choice: a higher degree
 # needs fewer nodes for a smooth function, but swings more where the spacing changes.
 STENCIL = 6
@@ -70,16 +73,23 @@ class Axis(NamedTuple):
         count = len(self.nodes)
         first = np.clip(self.cell_of(x) + 1 - STENCIL // 2, 0, count - STENCIL)
         used = first[:, None] + np.arange(STENCIL)
-        nodes = self._coordinate(self.nodes)[used]
-
-        # These are Lagrange's polynomials. Entry (point, i, j) is the factor that is 1 at node i and 0 at node j.
-        others = ~np.eye(STENCIL, dtype=bool)
-        gaps = np.where(others, nodes[:, :, None] - nodes[:, None, :], 1)
-        factors = (self._coordinate(x)[:, None] - nodes)[:, None, :] / gaps
-        weights = factors.prod(axis=2, where=others)
+        weights = _lagrange(*(kernel_array(self._coordinate(own)) for own in (self.nodes, x)), first)
         return sparse.csr_array(
             (weights.ravel(), used.ravel(), STENCIL * np.arange(len(x) + 1)), (len(x), count)
         )
 
     def _coordinate(self, x: np.ndarray) -> np.ndarray:
         return np.log(x) if self.logarithmic else x
+
+
+@kernel(error_model="numpy")
+def _lagrange(nodes: np.ndarray, x: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Evaluate Lagrange's polynomials (points, STENCIL) through the nodes from each point's ``first`` one on."""
+    weights = np.ones((len(x), STENCIL))
+    for point in range(len(x)):
+        own = nodes[first[point] : first[point] + STENCIL]
+        for i in range(STENCIL):
+            for j in range(STENCIL):
+                if j != i:  # This factor is 1 at node i and 0 at node j.
+                    weights[point, i] *= (x[point] - own[j]) / (own[i] - own[j])
+    return weights

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...costs import TooCostly
+from ...support.arguments import kernel_array
+from ...support.compilation import kernel
 from .axes import STENCIL, Axis
 from .target import Samples, Target
 
@@ -23,9 +25,8 @@ _MOST_FIBRES = (
 )
 # The trapezoidal rule may miss this share of a group's importance in one cell. The weights need be no better.
 _WEIGHT_ERROR = 0.05
-_MISS_SHARE = (
-    0.4  # A probe is missed if its error spends this share of the bound. All axes add to that error.
-)
+# A probe is missed if its error spends this share of the bound. All axes add to that error.
+MISS_SHARE = 0.4
 _MISSES_AT_ONCE = 4  # So many of the worst probes become nodes, since each brings many more with it.
 _SETTLED_GROWTH = 1.1  # Refinement ends after a turn of all axes in which none grew by more than this.
 
@@ -55,16 +56,34 @@ class Grid(NamedTuple):
     def interpolated(self, points: np.ndarray) -> np.ndarray:
         """Interpolate the values at points (n, k), which gives (n, q)."""
         stencils = [axis.interpolation(x) for axis, x in zip(self.axes, points.T, strict=True)]
-        nodes = [matrix.indices.reshape(-1, STENCIL) for matrix in stencils]
-        weights = [matrix.data.reshape(-1, STENCIL) for matrix in stencils]
-        result = np.zeros((len(points), self.values.shape[-1]))
-        for corner in np.ndindex(*[STENCIL] * len(self.axes)):
-            weight = math.prod(own[:, i] for own, i in zip(weights, corner, strict=True))
-            result += (
-                np.reshape(weight, (-1, 1))
-                * self.values[tuple(own[:, i] for own, i in zip(nodes, corner, strict=True))]
-            )
-        return result
+        weights = np.stack([matrix.data.reshape(-1, STENCIL) for matrix in stencils], axis=1)
+        shape = self.weights.shape
+        firsts = np.ravel_multi_index([matrix.indices[::STENCIL] for matrix in stencils], shape)
+        corners = np.indices([STENCIL] * len(shape)).reshape(len(shape), -1)
+        values = kernel_array(self.values.reshape(self.weights.size, -1))
+        return _weighted_sums(values, firsts, np.ravel_multi_index(corners, shape), weights)
+
+
+@kernel()
+def _weighted_sums(
+    values: np.ndarray, firsts: np.ndarray, offsets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Combine each point's rows ``first + offsets`` of the values, by products of its weights (k, STENCIL)."""
+    result = np.empty((len(firsts), values.shape[1]))
+    partial = np.empty(len(offsets))
+    for point, first in enumerate(firsts):
+        for output in range(values.shape[1]):
+            for i, offset in enumerate(offsets):
+                partial[i] = values[first + offset, output]
+            # Each axis in turn, from the last, sums runs of STENCIL entries into one.
+            for a in range(weights.shape[1] - 1, -1, -1):
+                for run in range(STENCIL**a):
+                    total = 0.0
+                    for i in range(STENCIL):
+                        total += weights[point, a, i] * partial[run * STENCIL + i]
+                    partial[run] = total
+            result[point, output] = partial[0]
+    return result
 
 
 class Probes(NamedTuple):
@@ -95,7 +114,7 @@ def resolved(target: Target, axes: Sequence[Axis], probes: Probes, most: GridLim
         grid = _sampled(target, axes)
         spent = probes.weights * ((grid.interpolated(probes.points) - at_probes) ** 2).sum(axis=1)
         worst = np.argsort(-spent)[:_MISSES_AT_ONCE]
-        new = probes.points[worst[spent[worst] > _MISS_SHARE**2]]
+        new = probes.points[worst[spent[worst] > MISS_SHARE**2]]
         if not len(new):
             return grid
         misses = np.vstack([misses, new])

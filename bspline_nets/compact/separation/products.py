@@ -66,13 +66,13 @@ class Products:
         self._matrix = form.core.reshape(math.prod(form.core.shape[: self._first_stage]), -1)
         self._pairs = self._planned_pairs() if k > 2 else None
         self._stages = [self._planned_stage(a) for a in range(self._first_stage, k)]
+        self.stages = [self._pairs, *self._stages] if self._pairs else self._stages
 
     def folds(self, share: float) -> list[np.ndarray]:
         """Choose the fewest folds with which the products' errors, added in squares, keep to this share."""
-        stages = [self._pairs, *self._stages] if self._pairs else self._stages
-        harms = np.concatenate([stage.harm for stage in stages])
+        harms = np.concatenate([stage.harm for stage in self.stages])
         folds = fewest_folds(harms, share)
-        return np.split(folds, np.cumsum([len(stage.harm) for stage in stages])[:-1])
+        return np.split(folds, np.cumsum([len(stage.harm) for stage in self.stages])[:-1])
 
     def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
         """Build the outputs (q,) from each axis's features, the constant one included."""
