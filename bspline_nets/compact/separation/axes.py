@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from ...support.arguments import kernel_array
 from ...support.compilation import kernel
@@ -15,6 +15,7 @@ STENCIL = 6
 # A cell is halved if it is longer than this many times its neighbour, which keeps those polynomials tame. It is a little
 # over 2, so that a cell may stand beside its neighbour's half.
 _STEEPEST_GRADING = 2.5
+_GRADING_REACH = 2
 
 
 class Axis(NamedTuple):
@@ -65,8 +66,8 @@ class Axis(NamedTuple):
     def graded(self) -> Axis:
         """Halve cells until none is much longer than its neighbours."""
         sizes = np.diff(self._coordinate(self.nodes))
-        padded = np.pad(sizes, 1, constant_values=np.inf)
-        return self.halved(sizes > _STEEPEST_GRADING * np.minimum(padded[:-2], padded[2:]))
+        least_nearby = ndimage.minimum_filter1d(sizes, 2 * _GRADING_REACH + 1, mode="nearest")
+        return self.halved(sizes > _STEEPEST_GRADING * least_nearby)
 
     def interpolation(self, x: np.ndarray) -> sparse.csr_array:
         """Make the matrix (points, nodes) that takes values at the nodes to values at the points x."""

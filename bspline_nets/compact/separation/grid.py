@@ -17,9 +17,11 @@ from .axes import STENCIL, Axis
 from .target import Samples, Target
 
 # Interpolation may use this share of the error bound along each axis. Errors add in squares, so that is little.
-_INTERPOLATION_SHARE = 0.12
+_INTERPOLATION_SHARE = 0.2
 # Along an integrated axis, the cells' squared errors add up. About this many are taken to be near their limit.
 _CELLS_THAT_ADD_UP = 16
+# An error vanishes at the nodes. So where the importance falls steeply from one, only about this share of it counts.
+_SHARE_OF_ENDS = 0.03
 _MOST_FIBRES = (
     1500  # They are drawn at random. It is a choice, which trades time against the chance of a miss.
 )
@@ -51,7 +53,15 @@ class Grid(NamedTuple):
 
     def spent(self, squared_errors: np.ndarray) -> np.ndarray:
         """Find the share of its squared bound that each group spends. The integrated axes keep the length 1."""
-        return (self.weights * squared_errors).sum(axis=tuple(range(self.integrated)), keepdims=True)
+        axes = list(range(self.weights.ndim))
+        sums = np.einsum(
+            self.weights,
+            axes,
+            np.broadcast_to(squared_errors, self.weights.shape),
+            axes,
+            axes[self.integrated :],
+        )
+        return np.expand_dims(sums, axes[: self.integrated])
 
     def interpolated(self, points: np.ndarray) -> np.ndarray:
         """Interpolate the values at points (n, k), which gives (n, q)."""
@@ -197,9 +207,8 @@ class _Fibres:
         squared_errors = ((guesses.reshape(at_middles.values.shape) - at_middles.values) ** 2).sum(axis=2)
 
         # A cell that holds an edge of the support may have its importance at one end only.
-        importance = np.max(
-            [at_nodes.importance[:-1], at_middles.importance, at_nodes.importance[1:]], axis=0
-        )
+        at_ends = np.maximum(at_nodes.importance[:-1], at_nodes.importance[1:])
+        importance = np.maximum(at_middles.importance, _SHARE_OF_ENDS * at_ends)
         costs = importance * squared_errors
         if self._a >= self._target.integrated:
             return self._by_group(costs).max(axis=1) > _INTERPOLATION_SHARE**2

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .tucker import Tucker, along_each, unfolded
+from .tucker import Tucker, along, along_each, unfolded
 
 _RIDGE = 1e-9  # It is added to the unit diagonal of the normal equations, in case two features are dependent.
-_BLOCK = 2**18  # This many products of two slopes are held at once.
+_BLOCK = 2**17  # This many numbers are worked on at once, so that they stay in the cache.
 _CORE_STEPS = (
     12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
 )
@@ -26,9 +26,10 @@ def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray, restraint: f
     Where the sum is free, a feature could grow large, and its products would then need more folds. So the loss also has
     ``restraint`` times each feature's mean square over the nodes, in units of its mean square under the weights.
     """
-    form = _with_best_core(form, values, weights)
+    weighted = values * weights[..., None]
+    form = _with_best_core(form, weighted, weights)
     for a in range(len(form.features)):
-        form = _with_best_features(form, a, values, weights, restraint)
+        form = _with_best_features(form, a, weighted, weights, restraint)
     return form
 
 
@@ -54,23 +55,22 @@ def slope_products(slopes: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
 
 
 def _with_best_features(
-    form: Tucker, a: int, values: np.ndarray, weights: np.ndarray, restraint: float
+    form: Tucker, a: int, weighted: np.ndarray, weights: np.ndarray, restraint: float
 ) -> Tucker:
     """Solve the normal equations of each node of axis a. They do not involve the other nodes."""
-    all_slopes = form.slopes(a)
-    rank = len(all_slopes) - 1  # The constant feature stays.
+    rank = form.core.shape[a] - 1  # The constant feature stays.
     if not rank:
         return form
     by_node = unfolded(weights, a)
-    fitted = form.features[a] @ all_slopes.reshape(rank + 1, -1)
-    residuals = unfolded(values, a) - fitted
-    residuals.reshape(*by_node.shape, -1)[...] *= by_node[..., None]
-    right_sides = residuals @ all_slopes[1:].reshape(rank, -1).T
+    with_constant = normal_matrices(form.slopes(a), by_node)
+    others = [b for b in range(weights.ndim) if b != a]
+    projected = along_each(weighted, [columns.T for columns in form.features], others)
+    wanted = unfolded(projected, a) @ unfolded(form.core, a).T
+    right_sides = (wanted - np.matvec(with_constant, form.features[a]))[:, 1:]
 
-    normal = normal_matrices(all_slopes[1:], by_node)
     own = form.features[a][:, 1:]
     prices = restraint / len(own) / np.average(own**2, axis=0, weights=by_node.sum(axis=1))
-    normal += np.diag(prices)
+    normal = with_constant[:, 1:, 1:] + np.diag(prices)
     right_sides -= prices * own
 
     scales = np.sqrt(np.einsum("nii->ni", normal)) + np.finfo(float).tiny
@@ -82,25 +82,34 @@ def _with_best_features(
     return form._replace(features=features)
 
 
-def _with_best_core(form: Tucker, values: np.ndarray, weights: np.ndarray) -> Tucker:
+def _with_best_core(form: Tucker, weighted: np.ndarray, weights: np.ndarray) -> Tucker:
     """Take steps of conjugate gradients on the core's normal equations, scaled to a unit diagonal."""
     used = form.core != 0
     scales = np.sqrt(curvatures(form, weights)[used])
+    first = form.features[0]
     transposed = [columns.T for columns in form.features]
-    spread_weights = np.repeat(weights[..., None], values.shape[-1], axis=-1)  # A broadcast would be slower.
+    later_axes = range(1, weights.ndim)
+    step = max(1, _BLOCK // weighted[0].size)
+    runs = [slice(start, start + step) for start in range(0, len(first), step)]
+    spread_weights = np.repeat(
+        weights[..., None], weighted.shape[-1], axis=-1
+    )  # A broadcast would be slower.
 
     def as_core(unknowns: np.ndarray) -> np.ndarray:
         core = np.zeros(used.shape)
         core[used] = unknowns / scales
         return core
 
-    def projected(residuals: np.ndarray) -> np.ndarray:
-        residuals *= spread_weights
-        return along_each(residuals, transposed, range(len(transposed)))[used] / scales
+    def times_normal(core: np.ndarray) -> np.ndarray:
+        """Evaluate the sum, weigh it and project it, for a few nodes of axis 0 at a time, which stay in the cache."""
+        by_node = along(core, first, 0)
+        for run in runs:
+            fitted = along_each(by_node[run], form.features, reversed(later_axes))
+            fitted *= spread_weights[run]
+            by_node[run] = along_each(fitted, transposed, later_axes)
+        return along(by_node, first.T, 0)[used] / scales
 
-    def times_normal(unknowns: np.ndarray) -> np.ndarray:
-        return projected(form._replace(core=as_core(unknowns)).values())
-
-    normal = LinearOperator((len(scales), len(scales)), times_normal, dtype=float)
-    change, _ = cg(normal, projected(values - form.values()), maxiter=_CORE_STEPS)
+    normal = LinearOperator((len(scales),) * 2, lambda unknowns: times_normal(as_core(unknowns)), dtype=float)
+    wanted = along_each(weighted, transposed, range(weights.ndim))[used] / scales
+    change, _ = cg(normal, wanted - times_normal(form.core), maxiter=_CORE_STEPS)
     return form._replace(core=form.core + as_core(change))

@@ -13,11 +13,11 @@ from ...algebra.expression import Expression
 from ...algebra.too_fine import TooFine
 from ...separation.grid import Grid
 from ...separation.separation import MOST_INPUTS, Separated, Separator
-from ..design import Wiring, network_of
+from ..design import Wiring
 from .coordinates import Process
-from .measuring import errors_by_time
+from .measuring import Measured, measured, times_to_measure
 from .problem import Exact, Finish, Problem
-from .sampling import sampled, with_floor
+from .sampling import first_axes, sampled, with_floor
 
 MOST_DIMENSION = MOST_INPUTS - 1  # The time is an input too.
 
@@ -29,11 +29,12 @@ _COORDINATES_SHARE = (
     0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
 )
 
-_MOST_ROUNDS = 6
-_HOPELESS = 20  # No plan's tables and products are off by this much, so finer ones would not help.
-_OVERCORRECTION = (
-    1.5  # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
-)
+# A plan's forecast is good to a few percent. So an error past this one lies between the grid's nodes, or is rounding.
+_UNFORESEEN = 1.05
+_MOST_ROUNDING = 0.7  # If float32 alone spends this share of eps, finer tables would only round more.
+_MOST_GRIDS = 5
+_MOST_PLANS = 4  # So many are tried on one grid.
+_OVERCORRECTION = 1.5  # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
 
 
 def fitted(problem: Problem) -> Wiring:
@@ -41,27 +42,52 @@ def fitted(problem: Problem) -> Wiring:
 
     Raise `TooCostly` if the function has too much detail, and `TooFine` if rounding keeps the error too high.
     """
-    grid = sampled(problem)
+    rng = np.random.default_rng(0)
+    axes = first_axes(problem)
+    for _ in range(_MOST_GRIDS):
+        grid = sampled(problem, axes)
+        wiring, found = _fitted_on(grid, problem, rng)
+        is_met = found.errors <= _ACCEPTED
+        if is_met.all():
+            return wiring
+        misses = found.worst_points[~is_met].reshape(-1, len(axes))
+        axes = [axis.halved(axis.cell_of(x)) for axis, x in zip(grid.axes, misses.T, strict=True)]
+    raise TooCostly(
+        f"the separated network's error stays at {found.errors.max():.2g} times eps; ask for a larger eps"
+    )
+
+
+def _fitted_on(grid: Grid, problem: Problem, rng: np.random.Generator) -> tuple[Wiring, Measured]:
+    """Refine the tables and the products until the network is accepted, or its error shows that the grid is at fault."""
     finish = problem.finish(grid)
     goal = math.sqrt(_GOAL**2 - problem.reserved)
     separator = Separator(with_floor(grid), goal)
     goals = np.full(len(grid.axes[-1].nodes), goal)
-    rng = np.random.default_rng(0)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_PLANS):
         plan = separator.separated(goals)
         wiring = _wiring(problem, grid, plan, finish)
-        network = network_of(wiring, problem.law.d, problem.dtype)
-        errors = errors_by_time(problem, network, grid, plan.peaks[-1], rng) / problem.eps
-        if errors.max() <= _ACCEPTED:
-            return wiring
-        if not errors.max() < _HOPELESS:
+        times = times_to_measure(grid.axes[-1], plan.peaks[-1], rng)
+        found = measured(problem, wiring, problem.dtype, grid, times.ravel(), rng)
+        if found.errors.max() <= _ACCEPTED:
             break
-        goals *= np.minimum(_GOAL / errors, 1) ** _OVERCORRECTION
+        without_rounding = found
+        if problem.dtype == "float32":
+            without_rounding = measured(problem, wiring, "float64", grid, times.ravel(), rng)
+            _require_float32(found.errors, without_rounding.errors)
+        if not without_rounding.errors.max() < _UNFORESEEN:
+            break
+        goals *= np.minimum(_GOAL / found.errors.reshape(times.shape).max(axis=0), 1) ** _OVERCORRECTION
+    return wiring, found
 
-    found = f"the separated network's error stays at {errors.max():.2g} times eps; ask for a larger eps"
-    if problem.dtype == "float32":
-        raise TooFine(f"in float32, {found} or t_min, or for float64")
-    raise TooCostly(found)
+
+def _require_float32(errors: np.ndarray, in_float64: np.ndarray) -> None:
+    """Raise `TooFine` if rounding spends too much of eps. The shares of eps are given for each time."""
+    rounding = np.sqrt(np.maximum(errors**2 - in_float64**2, 0))[in_float64 < _UNFORESEEN].max(initial=0)
+    if not rounding < _MOST_ROUNDING:
+        raise TooFine(
+            f"float32 cannot honour this eps: rounding alone would cost {rounding:.2g} times as much; "
+            "ask for a larger eps or a later t_min, bring the data nearer to 0, or use float64"
+        )
 
 
 def fitted_under(

@@ -6,36 +6,42 @@ draws, which find any mass that the grid has missed.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ....diffusion.scales import Scales
-from ....network.core import Network
+from ....network.float32 import DType
+from ...separation.axes import Axis
 from ...separation.grid import Grid
-from ..design import forward_pass
+from ..design import Wiring, forward_pass, network_of
 from .problem import Problem
 
 # The key is the dimension. These counts measure an error to about 2%.
 _POINTS_AT_A_TIME = {1: 1024, 2: 2048, 3: 4096}
+_WORST_POINTS = 3
 _DRAWN_SHARE = 1 / 8
 _POWERS_OF_MASS = 1, 1 / 2, 1 / 4  # The cells get their points in proportion to these, a third for each.
 
 
-def errors_by_time(
-    problem: Problem, network: Network, grid: Grid, peaks: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Find the error near each of the grid's times: the larger of that at its tables' peak, and at a random time."""
-    in_time = grid.axes[-1]
+class Measured(NamedTuple):
+    """The error at each of n times, as a share of eps, and the points (n, few, d + 1) in (y, t) that add most to it."""
+
+    errors: np.ndarray
+    worst_points: np.ndarray
+
+
+def times_to_measure(in_time: Axis, peaks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give two times near each node, as (2, nodes): the one at which the tables are worst, and one at random."""
     last = len(in_time.nodes) - 1
-    at_random = in_time.at(np.clip(np.arange(last + 1) + rng.uniform(-0.5, 0.5, last + 1), 0, last))
-    times = np.concatenate([peaks, at_random])
-    return errors_at(problem, network, grid, times, rng).reshape(2, -1).max(axis=0)
+    at_random = np.clip(np.arange(last + 1) + rng.uniform(-0.5, 0.5, last + 1), 0, last)
+    return np.array([peaks, in_time.at(at_random)])
 
 
-def errors_at(
-    problem: Problem, network: Network, grid: Grid, times: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Measure the error at each time."""
+def measured(
+    problem: Problem, wiring: Wiring, dtype: DType, grid: Grid, times: np.ndarray, rng: np.random.Generator
+) -> Measured:
+    """Build the network's matrices in a precision, and measure a forward pass through them at each time."""
     count = _POINTS_AT_A_TIME[problem.law.d]
     n_drawn = round(_DRAWN_SHARE * count)
     all_data = np.split(problem.law.draw(len(times) * n_drawn, rng), len(times))
@@ -49,15 +55,21 @@ def errors_at(
         spreads.append(cells.density(points[-1]))
 
     # The exact values are taken at the inputs as the network sees them, after any rounding.
-    inputs = np.column_stack([np.vstack(points), times.repeat(count)]).astype(problem.dtype).astype(float)
+    inputs = np.column_stack([np.vstack(points), times.repeat(count)]).astype(dtype).astype(float)
     t = np.clip(inputs[:, -1], problem.process.t_min, problem.process.t_max)
-    exact = problem.exact(np.ascontiguousarray(inputs[:, :-1]), t)
-    found = problem.from_outputs(forward_pass(network, inputs, problem.dtype), t)
+    x = np.ascontiguousarray(inputs[:, :-1])
+    exact = problem.exact(x, t)
+    network = network_of(wiring, problem.law.d, dtype)
+    found = problem.from_outputs(forward_pass(network, inputs, dtype), t)
     squares = ((found - exact.wanted) ** 2).sum(axis=1).reshape(-1, count)
 
     p = np.exp(exact.log_p).reshape(-1, count)
     weights = p / (_DRAWN_SHARE * p + (1 - _DRAWN_SHARE) * np.array(spreads) + np.finfo(float).tiny)
-    return np.sqrt(np.average(squares, axis=1, weights=weights))
+    errors = np.sqrt(np.average(squares, axis=1, weights=weights)) / problem.eps
+
+    worst = np.argsort(weights * squares)[:, -_WORST_POINTS:] + count * np.arange(len(times))[:, None]
+    in_y = np.column_stack([problem.coordinates.to_y(x, problem.process.scales(t)), t])
+    return Measured(errors, in_y[worst])
 
 
 class _Cells:

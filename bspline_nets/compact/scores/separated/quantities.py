@@ -23,6 +23,7 @@ from .problem import Exact, Finish, Problem
 from .walls import past_walls
 
 _COARSEST_EPS = 0.1  # The documented bound on the output treats a larger eps as this one.
+_LEVELLING = 0.75  # The pull that is fitted goes at most this far past K. It is tuned.
 
 
 def separated(given: ScoreRequest) -> Design:
@@ -59,9 +60,16 @@ class _Prediction(Problem):
         recipe = Recipe.of(self._quantity, self.process.schedule, t, scales)
         log_p, score = checked_diffuse(self.law, x, scales)
         of_x0 = recipe.of_x0[:, None] * checked_denoise(self.law, x, scales).x0 if self._has_x0 else 0
-        largest = self._K / scales.sigma[:, None]
+        sigma = scales.sigma[:, None]
         of_score = recipe.of_score[:, None]
-        return Exact(log_p, of_score * score + of_x0, of_score * np.clip(score, -largest, largest) + of_x0)
+        return Exact(
+            log_p, of_score * score + of_x0, of_score * self._levelled(sigma * score) / sigma + of_x0
+        )
+
+    def _levelled(self, pull: np.ndarray) -> np.ndarray:
+        """Level the pull off past K, with two continuous derivatives, so that the grid need not follow a kink."""
+        inner = np.clip(pull, -self._K, self._K)
+        return inner + _LEVELLING * np.tanh((pull - inner) / _LEVELLING)
 
     def finish(self, grid: Grid) -> Finish:
         """Cut the sum to its range. A multiple of the noise is first made to point away from the data, far from it.

@@ -27,8 +27,8 @@ _SHARE_OF_RANGE = 0.1
 _STEEPEST_FALL = 0.03
 
 
-def sampled(problem: Problem) -> Grid:
-    """Find a grid that resolves the function, or raise `TooCostly`."""
+def sampled(problem: Problem, axes: list[Axis]) -> Grid:
+    """Refine these axes to a grid that resolves the function, or raise `TooCostly`."""
     d = problem.law.d
     coordinates = problem.coordinates
 
@@ -39,7 +39,6 @@ def sampled(problem: Problem) -> Grid:
         density_of_y = np.exp(exact.log_p + d * np.log(coordinates.stretch(scales)))
         return Samples(exact.fitted, density_of_y / problem.eps**2)
 
-    axes = _first_axes(problem)
     return resolved(Target(sample, integrated=d), axes, _probes(problem, axes[:-1]), _GRID_LIMITS[d])
 
 
@@ -59,7 +58,7 @@ def with_floor(grid: Grid) -> Grid:
     return grid._replace(weights=weights)
 
 
-def _first_axes(problem: Problem) -> list[Axis]:
+def first_axes(problem: Problem) -> list[Axis]:
     """Spread nodes over the data, add the farthest places that the noise takes it to, and give the times a node a decade."""
     process = problem.process
     extents = problem.coordinates.extent(problem.outline.box, problem.deviations, process.sampled_times())
