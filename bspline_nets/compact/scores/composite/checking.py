@@ -34,6 +34,10 @@ _WORST_TIMES = 6
 _TIMES_NEAR_EACH = 7
 _NEARBY_DRAWS = 512
 _CLOSER_DRAWS = 8192
+# In many dimensions each draw averages many errors, so fewer draws will do.
+_MOST_DRAWN_VALUES = 2**17
+_FEWEST_DRAWS = 64
+_VALUES_PER_BATCH = 2**20  # The network takes several times at once, up to this many coordinates.
 _STANDARD_ERRORS = 2  # So many are added to the mean squared error.
 _LAST_LOG_TAU = 25.0  # By then no data that float64 can place is left.
 
@@ -81,15 +85,15 @@ def worst_error(given: ScoreRequest, design: Design) -> float:
     rng = np.random.default_rng(0)
     switches = np.clip(np.ravel(design.switches), given.t_min, given.t_max)
     times = np.union1d(probing_times(given, _TIMES_OF_EACH_SPACING), switches)
-    screened = [_error_at(given, network, t, _SCREENING_DRAWS, rng) for t in times]
+    screened = _errors(given, network, times, _SCREENING_DRAWS, rng)
 
     # A table's error rises and falls between its knots, so a peak may lie between two of those times.
     worst = np.argsort(screened)[-_WORST_TIMES:]
     places = worst[:, None] + np.linspace(-1, 1, _TIMES_NEAR_EACH)
     nearby = np.unique(np.interp(places, np.arange(len(times)), times))
-    screened = [_error_at(given, network, t, _NEARBY_DRAWS, rng) for t in nearby]
+    screened = _errors(given, network, nearby, _NEARBY_DRAWS, rng)
     worst_times = nearby[np.argsort(screened)[-_WORST_TIMES:]]
-    return max(_error_at(given, network, t, _CLOSER_DRAWS, rng) for t in worst_times)
+    return float(_errors(given, network, worst_times, _CLOSER_DRAWS, rng).max())
 
 
 def probing_times(given: ScoreRequest, count: int) -> np.ndarray:
@@ -101,20 +105,38 @@ def probing_times(given: ScoreRequest, count: int) -> np.ndarray:
     return np.unique(np.clip(np.concatenate([by_noise, even, geometric]), given.t_min, given.t_max))
 
 
-def _error_at(given: ScoreRequest, network: Network, t: float, n: int, rng: np.random.Generator) -> float:
-    """Estimate the error at one time from n draws. One that is not a number counts as infinite."""
-    now = Moments.at(given, np.array([t]))
-    noise, weights = _widened_noise(n, given.d, rng)
-    x = now.m * given.density.draw(n, rng) + now.sigma * noise
+def _errors(
+    given: ScoreRequest, network: Network, times: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Estimate the error at each time from n draws. One that is not a number counts as infinite."""
+    n = min(n, max(_MOST_DRAWN_VALUES // given.d, _FEWEST_DRAWS))
+    n_batches = math.ceil(len(times) * n * given.d / _VALUES_PER_BATCH)
+    batches = np.array_split(times, min(n_batches, len(times)))
+    squares = np.vstack([_squared_errors(given, network, batch, n, rng) for batch in batches])
+    mean_squares = squares.mean(axis=1) + _STANDARD_ERRORS * squares.std(axis=1) / math.sqrt(n)
+    return np.sqrt(np.where(np.isnan(mean_squares), np.inf, mean_squares))
+
+
+def _squared_errors(
+    given: ScoreRequest, network: Network, times: np.ndarray, n: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Give the weighted squared errors (times, n) at n new draws for each time."""
+    now = Moments.at(given, times.repeat(n))
+    noise, weights = _widened_noise(len(times) * n, given.d, rng)
+    x = now.m[:, None] * given.density.draw(len(noise), rng) + now.sigma[:, None] * noise
+
     # The exact values are taken at the inputs as the network sees them, after any rounding.
-    inputs = np.column_stack([x, np.full(n, t)]).astype(given.dtype).astype(float)
-    x = inputs[:, :-1]
-    t = np.clip(inputs[0, -1], given.t_min, given.t_max)
-    found = forward_pass(network, inputs, given.dtype)
-    misses = (found - given.density.predict(x, t, given.schedule, given.quantity)) * given.eps / now.allowed
-    squares = weights * (misses**2).sum(axis=1)
-    mean_square = squares.mean() + _STANDARD_ERRORS * squares.std() / math.sqrt(n)
-    return math.inf if math.isnan(mean_square) else math.sqrt(mean_square)
+    inputs = np.column_stack([x, times.repeat(n)]).astype(given.dtype).astype(float)
+    exact = [
+        given.density.predict(
+            rows[:, :-1], np.clip(rows[0, -1], given.t_min, given.t_max), given.schedule, given.quantity
+        )
+        for rows in np.split(inputs, len(times))
+    ]
+    misses = (forward_pass(network, inputs, given.dtype) - np.vstack(exact)) * (
+        given.eps / now.allowed[:, None]
+    )
+    return (weights * (misses**2).sum(axis=1)).reshape(len(times), n)
 
 
 def _widened_noise(n: int, d: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

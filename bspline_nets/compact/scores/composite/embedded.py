@@ -74,7 +74,10 @@ def _across(
 
     def times_gain(offsets: Expression) -> Expression:
         error = slack * _PRODUCT_SHARE * always.allowed.min() / math.sqrt(len(offsets))
-        return product(clamp(offsets, -farthest, farthest), gain, error)
+        # Far away, this term would otherwise swamp the base's, and the sum might not point back.
+        return bounded(
+            given, t, product(clamp(offsets, -farthest, farthest), gain, error), noise_bound(given)
+        )
 
     # Coordinates across the subspace need fewer products than those of x, but two more dense matrices.
     if 2 * d * (d - rank) < (_WEIGHTS_PER_PRODUCT + 2 * d) * rank:

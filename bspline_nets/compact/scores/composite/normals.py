@@ -27,6 +27,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from ....costs import limits
 from ....diffusion.mixture import GaussianMixture
 from ....lemmas.scores.request import ScoreRequest
 from ....network.parts import part
@@ -39,7 +40,7 @@ from .checking import checked
 from .normal_tolerances import Components, Tolerances
 from .softmax import averaged
 from .tables import of_positive, product
-from .times import Moments, OfTime, bounded, noise_bound, of_time
+from .times import Moments, OfTime, bounded, noise_bound, of_time, time_grid
 
 _MOST_SLACK = (
     2.5  # Many overlapping components average their errors out, which the tolerances do not count on.
@@ -49,6 +50,7 @@ _SPARE_DEVIATIONS = 2  # Points are cut off this much further out than the noise
 # These are low estimates, by which a hopeless request is refused before the build starts.
 _WEIGHTS_PER_AXIS = 100
 _WEIGHTS_PER_COMPONENT = 20
+_BYTES_PER_SAMPLE = 64  # A table's fit holds about eight float64 arrays of its samples.
 
 
 def mixture(given: ScoreRequest) -> Design:
@@ -58,6 +60,11 @@ def mixture(given: ScoreRequest) -> Design:
     count = int(np.count_nonzero(given.density.weights))
     check_build_memory(_WEIGHTS_PER_AXIS * given.d + (_WEIGHTS_PER_COMPONENT + min(count, given.d)) * count)
     laws = Components.of(given.density)
+    n_variances = len(np.unique(laws.variances))
+    needed = _BYTES_PER_SAMPLE * len(time_grid(given)) * n_variances
+    limits.check_memory(
+        needed, f"tabulating {n_variances:,} distinct variances", "round them to fewer values"
+    )
 
     def design_at(slack: float) -> Design:
         return Design("mixture", _Mixture(given, laws, Tolerances(given, laws, slack)).wire)

@@ -9,16 +9,22 @@ from ....diffusion.chain_states import HiddenStates
 from ....diffusion.predictions import Quantity
 from ....lemmas.scores.request import ScoreRequest
 from ...algebra.expression import Expression, concatenate
+from ...algebra.layering import check_build_memory
 from ..design import Design, Unsuited
 from .checking import checked
 from .parts import Designer, on_each_axis, request_for
 from .times import bounded, noise_bound
+
+_WEIGHTS_PER_AXIS = (
+    500  # This is a low estimate, by which a hopeless request is refused before the build starts.
+)
 
 
 def states_for(given: ScoreRequest, method: str) -> HiddenStates:
     """Describe the request's chain, or raise `Unsuited` in the name of a method."""
     if not isinstance(given.density, ChainDensity) or given.d == 1:
         raise Unsuited(f'the method "{method}" needs a ChainDensity with d >= 2, not {given.density!r}')
+    check_build_memory(_WEIGHTS_PER_AXIS * given.d)
     return states_of(given.density)
 
 

@@ -20,9 +20,10 @@ from ...algebra.piecewise_linear import table
 
 type Smoother = Callable[[Function, Expression, Function, tuple[float, float]], Expression]
 
-# A knot costs 3 weights, and `smooth` takes 500 to 1,000 at the tolerances for which a table has this many.
-_MOST_KNOTS = 300
-_GRID_POINTS = 4096  # This leaves over ten points on each piece of the longest table.
+# `smooth` takes about this many weights for each function, at the tolerances for which a table takes as many.
+_WEIGHTS_OF_SMOOTH = 900
+_WEIGHTS_PER_HINGE = 2  # A knot costs these, and one more for each function.
+_GRID_POINTS = 4096  # This leaves over ten points on each piece of one function's longest table.
 _FIRST_WINDOW = 128  # The search for the end of a piece first looks this many points ahead.
 _BOUND_OVER_TYPICAL = 2.4  # A product's largest error is this many times its root mean square.
 
@@ -45,10 +46,12 @@ def polyline(grid: np.ndarray, values: np.ndarray, tolerances: np.ndarray) -> Po
     >>> len(polyline(x, x[:, None] ** 2, np.full((1001, 1), 1e-3)).knots)  # interpolation needs 17
     13
     """
+    k = values.shape[1]
+    most_knots = _WEIGHTS_OF_SMOOTH * k // (_WEIGHTS_PER_HINGE + k)
     ends = [0]
     heights = [values[0]]
     while ends[-1] < len(grid) - 1:
-        if len(ends) == _MOST_KNOTS:
+        if len(ends) == most_knots:
             return None
         onwards = slice(ends[-1] + 1, None)
         runs = grid[onwards, None] - grid[ends[-1]]
