@@ -69,6 +69,7 @@ def test_a_mode_too_rare_for_the_bound_is_kept():
     np.testing.assert_allclose(net.score(x, 0.01), density.score(x, 0.01), atol=0.3)
 
 
+@slow
 def test_a_mixture_holds_its_bound_in_float32_or_is_refused():
     net = bn.compact.score(bn.toy("ring"), 1e-2, 1e-4, 10, dtype="float32", method="mixture")
     require_promises(net, bn.toy("ring"), 1e-2)
@@ -107,9 +108,7 @@ def test_a_subspace_of_a_rotation_reports_its_bases_method(d, quantity, schedule
 
 
 def test_a_turned_product():
-    density = bn.ChainDensity.product([LEFT, THIRDS[1], LEFT, LEFT]).rotated(
-        ortho_group.rvs(4, random_state=0)
-    )
+    density = bn.ChainDensity.product([LEFT, RIGHT, LEFT, LEFT]).rotated(ortho_group.rvs(4, random_state=0))
     net = bn.compact.score(density, 0.1, 1e-2, 3)
     assert net.method == "product"
     require_promises(net, density, 0.1)

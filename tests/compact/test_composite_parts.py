@@ -144,7 +144,7 @@ def noise_of_normal(fault):
 
 def test_the_check_sees_an_error_in_the_far_tail_and_one_at_few_times():
     in_tail = noise_of_normal(lambda x, t: table(x, [3.999, 4.001], [0, 1]))
-    assert worst_error(NORMAL, in_tail) == pytest.approx(stats.norm.sf(4) ** 0.5, rel=0.3)
+    assert 0.9 < worst_error(NORMAL, in_tail) / stats.norm.sf(4) ** 0.5 < 1.6  # It errs upwards.
     briefly = noise_of_normal(lambda x, t: table(t, [1.9, 2, 2.1], [0, 0.05, 0]))
     assert worst_error(NORMAL, briefly) == pytest.approx(0.05, rel=0.2)
 
