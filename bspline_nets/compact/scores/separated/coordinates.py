@@ -16,11 +16,13 @@ import numpy as np
 
 from ....diffusion.scales import Scales
 from ....diffusion.schedule import Schedule
+from ....network.float32 import DType
 from ....network.parts import part
 from ...algebra.arithmetic import multiply
 from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp
 from ..clock import schedule_fit
+from .outline import Outline
 
 # A step is taken if it spares the data a way of more than this many widths of the noise. It is tuned.
 _LONGEST_WAY = 5.0
@@ -64,17 +66,22 @@ class Coordinates(NamedTuple):
     process: Process
     centre: np.ndarray
     radius: float | None
+    error: float
 
     @classmethod
-    def of(cls, process: Process, box: np.ndarray) -> Coordinates:
-        """Choose the steps that data in this box (d, 2) needs."""
+    def of(cls, process: Process, outline: Outline, error: float, dtype: DType) -> Coordinates:
+        """Choose the steps that a density needs. Each may be off by ``error`` widths of the noise."""
         scales = process.scales(process.sampled_times())
         way_per_unit = (abs(scales.fall) / scales.sigma).max()
-        centre = box.mean(axis=1)
-        radius = float(np.ptp(box, axis=1).max()) / 2
-        if abs(box).max() * way_per_unit <= _LONGEST_WAY:
-            return cls(process, 0 * centre, None)
-        return cls(process, centre, radius if radius * way_per_unit > _LONGEST_WAY else None)
+        if abs(outline.features).max() * way_per_unit <= _LONGEST_WAY:
+            return cls(process, np.zeros(len(outline.box)), None, error)
+
+        centre = outline.features.mean(axis=1).astype(dtype).astype(float)
+        radius = float(abs(outline.box - centre[:, None]).max())
+        is_wide = np.ptp(outline.features, axis=1).max() / 2 * way_per_unit > _LONGEST_WAY
+        # If the product would round by too much, a sum of higher rank may still do without it.
+        is_accurate = radius * np.finfo(dtype).eps <= error * scales.sigma.min()
+        return cls(process, centre, radius if is_wide and is_accurate else None, error)
 
     def stretch(self, scales: Scales) -> np.ndarray:
         """Give r."""
@@ -98,8 +105,9 @@ class Coordinates(NamedTuple):
         return np.stack([self.to_y(lo - noise, scales), self.to_y(hi + noise, scales)], axis=-1)
 
     @part("coordinates")
-    def wired(self, x: Expression, t: Expression, reach: float, error: float) -> Expression:
-        """Build y where no entry passes the reach. Each step is off by at most ``error`` widths of the noise."""
+    def wired(self, x: Expression, t: Expression, reach: float) -> Expression:
+        """Build y where no entry passes the reach."""
+        error = self.error
         scales_of = self.process.scales
         if self.centre.any():
             length = abs(self.centre).max()
@@ -107,7 +115,7 @@ class Coordinates(NamedTuple):
             fall = self.process.fit(
                 lambda t: scales_of(t).fall, t, lambda t: error * scales_of(t).sigma / length
             )
-            x = (x - self.centre).hold() + fall.hold() * self.centre
+            x = (x - self.centre).relu() - (self.centre - x).relu() + fall.hold() * self.centre
         if self.radius is None:
             return x
 

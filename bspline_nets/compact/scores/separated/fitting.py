@@ -25,16 +25,15 @@ MOST_DIMENSION = MOST_INPUTS - 1  # The time is an input too.
 # that measurement. A plan aims lower, so that the first network is usually accepted.
 _ACCEPTED = 0.88
 _GOAL = 0.8
-_COORDINATES_SHARE = (
-    0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
-)
 
 # A plan's forecast is good to a few percent. So an error past this one lies between the grid's nodes, or is rounding.
 _UNFORESEEN = 1.05
 _MOST_ROUNDING = 0.7  # If float32 alone spends this share of eps, finer tables would only round more.
 _MOST_GRIDS = 5
 _MOST_PLANS = 4  # So many are tried on one grid.
-_OVERCORRECTION = 1.5  # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
+_OVERCORRECTION = (
+    1.5  # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
+)
 
 
 def fitted(problem: Problem) -> Wiring:
@@ -66,7 +65,7 @@ def _fitted_on(grid: Grid, problem: Problem, rng: np.random.Generator) -> tuple[
     for _ in range(_MOST_PLANS):
         plan = separator.separated(goals)
         wiring = _wiring(problem, grid, plan, finish)
-        times = times_to_measure(grid.axes[-1], plan.peaks[-1], rng)
+        times = times_to_measure(grid, plan.peaks[-1], rng)
         found = measured(problem, wiring, problem.dtype, grid, times.ravel(), rng)
         if found.errors.max() <= _ACCEPTED:
             break
@@ -119,7 +118,7 @@ def _wiring(problem: Problem, grid: Grid, plan: Separated, finish: Finish) -> Wi
     reach = max(abs(axis.nodes).max() for axis in grid.axes[:-1])
 
     def wire(x: Expression, t: Expression) -> Expression:
-        y = problem.coordinates.wired(x, t, reach, _COORDINATES_SHARE * problem.relative_eps)
+        y = problem.coordinates.wired(x, t, reach)
         return finish(plan.wired([*y, t], problem.dtype), y, t)
 
     return wire

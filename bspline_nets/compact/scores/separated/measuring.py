@@ -12,13 +12,13 @@ import numpy as np
 
 from ....diffusion.scales import Scales
 from ....network.float32 import DType
-from ...separation.axes import Axis
 from ...separation.grid import Grid
 from ..design import Wiring, forward_pass, network_of
 from .problem import Problem
 
 # The key is the dimension. These counts measure an error to about 2%.
 _POINTS_AT_A_TIME = {1: 1024, 2: 2048, 3: 4096}
+_RANDOM_TIMES = {1: 100, 2: 30, 3: 20}
 _WORST_POINTS = 3
 _DRAWN_SHARE = 1 / 8
 _POWERS_OF_MASS = 1, 1 / 2, 1 / 4  # The cells get their points in proportion to these, a third for each.
@@ -31,11 +31,13 @@ class Measured(NamedTuple):
     worst_points: np.ndarray
 
 
-def times_to_measure(in_time: Axis, peaks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give two times near each node, as (2, nodes): the one at which the tables are worst, and one at random."""
-    last = len(in_time.nodes) - 1
-    at_random = np.clip(np.arange(last + 1) + rng.uniform(-0.5, 0.5, last + 1), 0, last)
-    return np.array([peaks, in_time.at(at_random)])
+def times_to_measure(grid: Grid, peaks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give times (few, nodes) near each node of time: first the one at which the tables are worst, then some at random."""
+    in_time = grid.axes[-1]
+    nodes = len(in_time.nodes)
+    rows = math.ceil(_RANDOM_TIMES[grid.integrated] / nodes)
+    offsets = (np.arange(rows)[:, None] + rng.random((rows, nodes))) / rows - 0.5
+    return np.vstack([peaks, in_time.at(np.clip(np.arange(nodes) + offsets, 0, nodes - 1))])
 
 
 def measured(

@@ -27,9 +27,20 @@ class Lumps(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """A box (d, 2) that holds all but a negligible mass, and the density's terms as lumps, if they are known."""
+    """Where a density lies.
+
+    Attributes
+    ----------
+    box
+        Of shape (d, 2). It holds all but a negligible mass.
+    features
+        A box within that one, outside which the density has only the tails of normal laws.
+    lumps
+        Its terms, if they are known.
+    """
 
     box: np.ndarray
+    features: np.ndarray
     lumps: Lumps
 
     @classmethod
@@ -46,10 +57,12 @@ class Outline(NamedTuple):
                 outlines.append(_of_normals(parts.normals.components.times(parts.normal_share), negligible))
         if not outlines:
             none = Lumps(np.empty((0, density.d)), np.empty((0, density.d)), np.empty(0))
-            return cls(density.box if isinstance(density, SplineLaw) else _drawn_box(density), none)
+            box = density.box if isinstance(density, SplineLaw) else _drawn_box(density)
+            return cls(box, box, none)
 
-        boxes, lumps = zip(*outlines, strict=True)
-        return cls(_hull(np.array(boxes)), Lumps(*map(np.concatenate, zip(*lumps, strict=True))))
+        boxes, features, lumps = zip(*outlines, strict=True)
+        all_lumps = Lumps(*map(np.concatenate, zip(*lumps, strict=True)))
+        return cls(_hull(np.array(boxes)), _hull(np.array(features)), all_lumps)
 
 
 def _of_spline(spline: SplineDensity) -> Outline:
@@ -66,7 +79,7 @@ def _of_spline(spline: SplineDensity) -> Outline:
     ends = ends[masses > 0]
     # A B-spline of degree l has l + 1 cells, and the variance (l + 1) / 12 in them.
     widths = np.ptp(ends, axis=2) / np.sqrt(12 * (spline.degree + 1))
-    return Outline(_hull(ends), Lumps(ends.mean(axis=2), widths, masses[masses > 0]))
+    return Outline(_hull(ends), _hull(ends), Lumps(ends.mean(axis=2), widths, masses[masses > 0]))
 
 
 def _of_normals(laws: Components, negligible: float) -> Outline:
@@ -82,9 +95,10 @@ def _of_normals(laws: Components, negligible: float) -> Outline:
     radii = np.einsum("kab,kb->ka", abs(laws.axes), (hi - lo) / 2)
     centres = np.einsum("kab,kb->ka", laws.axes, peaks)
     widths = np.minimum(laws.deviations.min(axis=1, keepdims=True), radii)
-    return Outline(
-        _hull(np.stack([middles - radii, middles + radii], axis=-1)), Lumps(centres, widths, laws.weights)
-    )
+    box = _hull(np.stack([middles - radii, middles + radii], axis=-1))
+    is_cut = (lo == laws.lower).any() or (hi == laws.upper).any()
+    features = box if is_cut else _hull(np.stack([centres, centres], axis=-1))
+    return Outline(box, features, Lumps(centres, widths, laws.weights))
 
 
 def _drawn_box(density: Density) -> np.ndarray:

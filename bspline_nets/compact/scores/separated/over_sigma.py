@@ -1,8 +1,11 @@
 """The last step of a separated score network, which multiplies the pull by a table of 1 / sigma.
 
 A product rounds in proportion to its largest value, which it has at the first time. At the last time the bound is
-tighter by the whole ratio of the two sigmas. Where the precision cannot afford that, the pull is multiplied several
-times by a root of 1 / sigma.
+tighter by the whole ratio of the two sigmas. Where the precision cannot afford that, 1 / sigma is split into *slices*:
+
+    1 / sigma = min(1 / sigma, W_1) + (the part between W_1 and W_2) + ...
+
+Each slice has a product of its own. A later one is 0 at late times, and there a dead zone around 0 removes its rounding.
 """
 
 import math
@@ -20,9 +23,10 @@ from ...separation.products import fewest_folds
 from .coordinates import Process
 
 # These are shares of eps. The two are cheap beside the sum of products, so they get little.
-TABLE_SHARE = 0.2
+TABLE_SHARE = 0.15
 PRODUCT_SHARE = 0.2
-_ROUNDING_SHARE = 0.1
+_ROUNDING_SHARE = 0.05
+_ROUNDINGS = 4  # A dead zone allows for this many spacings of its product's largest value.
 
 # The output may pass K / sigma by 2%. The table and the product each keep to this relative error, whatever eps is.
 _LARGEST_RELATIVE_ERROR = 0.004
@@ -32,11 +36,12 @@ _MORE_KNOTS = 1.1  # A table that misses is made again with this many times the 
 
 
 class OverSigma(NamedTuple):
-    """A table of sigma^(-1 / n), and the folds of each of the n products with it."""
+    """A table of 1 / sigma, the levels W_0 < W_1 < ... that slice it, and the folds of each product."""
 
     knots: np.ndarray
     values: np.ndarray
-    folds: list[int]
+    levels: np.ndarray
+    folds: int
 
     @classmethod
     def of(
@@ -50,34 +55,45 @@ class OverSigma(NamedTuple):
     ) -> OverSigma:
         """Plan the step for d pulls in [-K, K]. ``size(t)`` is their root mean square, which a table's error scales."""
         times = process.sampled_times(_SAMPLES)
-        sigma = process.scales(times).sigma
+        inverse = 1 / process.scales(times).sigma
+        relative = np.minimum(TABLE_SHARE * eps / np.maximum(size(times), eps), _LARGEST_RELATIVE_ERROR)
+        knots, values = _broken_line(times, inverse, relative * inverse)
+
         widest_ratio = max(_ROUNDING_SHARE * eps / (K * float(np.finfo(dtype).eps)), 2)
-        count = max(1, math.ceil(math.log(sigma.max() / sigma.min(), widest_ratio)))
+        count = max(1, math.ceil(math.log(values.max() / values.min(), widest_ratio)))
+        levels = np.geomspace(values.min(), values.max(), count + 1)
 
-        root = sigma ** (-1 / count)
-        relative = (
-            np.minimum(TABLE_SHARE * eps / np.maximum(size(times), eps), _LARGEST_RELATIVE_ERROR) / count
-        )
-        knots, values = _broken_line(times, root, relative * root)
-
-        # Each product's range is the last one's times the table's, and its error counts most where the table is least.
-        allowed = min(PRODUCT_SHARE * eps, _LARGEST_RELATIVE_ERROR) / math.sqrt(d * count)
-        spread = values.max() / values.min()
-        radii = K * spread ** np.arange(count) * (spread - 1) / 2
-        folds = [int(fewest_folds(np.array([harm]), allowed)[0]) for harm in product_deviation(radii, 0)]
-        return cls(knots, values, folds)
+        # A slice's error counts most at its lower level. A dead zone adds the largest error, which one more fold makes up for.
+        harm = product_deviation(K * (levels[1:2] / levels[0] - 1) / 2, 0)
+        allowed = min(PRODUCT_SHARE * eps, _LARGEST_RELATIVE_ERROR) / math.sqrt(d)
+        return cls(knots, values, levels, int(fewest_folds(harm, allowed)[0]) + (count > 1))
 
     @part("over sigma")
-    def wired(self, pull: Expression, t: Expression) -> Expression:
+    def wired(self, pull: Expression, t: Expression, dtype: DType) -> Expression:
         """Multiply the pull (d,) by 1 / sigma."""
+        inverse = table(t, self.knots, self.values).hold()
+        lowest = self.levels[0]
+        widths = np.diff(self.levels)
+        if len(widths) == 1:
+            return self._times(pull, inverse)
+
+        # A slice rises from 0, so that each is exact where it is not full. Only the first also holds the lowest level.
+        above = (inverse - self.levels[:-1]).relu()
+        slices = (widths - (widths - above).relu()).relu()
+        total = self._times(pull, slices[0] + lowest)
+        for own, width in zip(slices[1:], widths[1:], strict=True):
+            product = self._times(pull, own)
+            zone = pull.bound * width * (4.0**-self.folds / 8 + _ROUNDINGS * float(np.finfo(dtype).eps))
+            total = total + (product - zone).relu() - (-product - zone).relu()
+        return total
+
+    def _times(self, pull: Expression, factor: Expression) -> Expression:
         d = len(pull)
-        root = table(t, self.knots, self.values).hold().broadcast_to((d,))
-        result = pull
-        for folds in self.folds:
-            bound = result.bound * root.bound * (1 + _LARGEST_RELATIVE_ERROR)
-            result = folded_products(result.hold(), root, np.full(d, folds), np.arange(d), 0 * result)
-            result = result.within(-bound, bound, replace=True)
-        return result
+        product = folded_products(
+            pull, factor.broadcast_to((d,)), np.full(d, self.folds), np.arange(d), 0 * pull
+        )
+        bound = pull.bound * factor.bound * (1 + _LARGEST_RELATIVE_ERROR)
+        return product.within(-bound, bound, replace=True)
 
 
 def _broken_line(x: np.ndarray, y: np.ndarray, tolerance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,9 @@ from .outline import Outline
 
 # The fit leaves out this much mass, in units of (eps / size)^2. There its error may be several times that size.
 _NEGLIGIBLE_MASS = 1e-4
+_COORDINATES_SHARE = (
+    0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
+)
 
 type Finish = Callable[[Expression, Expression, Expression], Expression]
 """It turns the sum of products into the network's outputs, given also the coordinates y and the time."""
@@ -66,7 +69,9 @@ class Problem(ABC):
         negligible = _NEGLIGIBLE_MASS * self.relative_eps**2
         self.deviations = math.sqrt(-2 * math.log(negligible))  # A normal law has less mass further out.
         self.outline = Outline.of(law, negligible)
-        self.coordinates = Coordinates.of(process, self.outline.box)
+        self.coordinates = Coordinates.of(
+            process, self.outline, _COORDINATES_SHARE * self.relative_eps, dtype
+        )
 
     @abstractmethod
     def exact(self, x: np.ndarray, t: np.ndarray) -> Exact:

@@ -104,7 +104,7 @@ class _Score(_Prediction):
             self._K,
             lambda t: np.interp(t, grid.axes[-1].nodes, sizes),
         )
-        return lambda fit, y, t: division.wired(-noise(fit, y, t), t)
+        return lambda fit, y, t: division.wired(-noise(fit, y, t), t, self.dtype)
 
     def from_outputs(self, outputs: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Convert the score to the noise, whose error is the one that eps bounds."""
