@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from hard_cases import HARD_KINDS, between, pick
 from scipy import stats
+from score_cases import SCORE_KINDS
 
 import bspline_nets as bn
 from bspline_nets.scores.adapter import Score
@@ -206,6 +207,7 @@ KINDS = {
         samplers,
         fits,
         *HARD_KINDS,
+        *SCORE_KINDS,
     )
 }
 
