@@ -15,7 +15,15 @@ from bspline_nets.cli import app
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
-RUN_ELSEWHERE = ("refusals.py", "wide_sweep.py", "hard_cases.py", "score_cases.py", "many_dimensions.py", "gallery.py", "diffusers_orders.py")
+RUN_ELSEWHERE = (
+    "refusals.py",
+    "wide_sweep.py",
+    "hard_cases.py",
+    "score_cases.py",
+    "many_dimensions.py",
+    "gallery.py",
+    "diffusers_orders.py",
+)
 SLOW_SCRIPTS = ("literal_score.py", "sampling.py")
 
 

@@ -42,7 +42,9 @@ def on_another_box(rng, d: int) -> bn.SplineDensity:
 
 
 def process(rng) -> tuple[bn.Schedule, float, float]:
-    name, t_max = pick(rng, ("1", 10), ("1 + sin(3*t)/2", 2), ("ddpm", 1), ("cosine", 1), ("flow", 1), ("edm", 80))
+    name, t_max = pick(
+        rng, ("1", 10), ("1 + sin(3*t)/2", 2), ("ddpm", 1), ("cosine", 1), ("flow", 1), ("edm", 80)
+    )
     schedule = bn.Schedule(name)
     return schedule, schedule.time_of(math.log(between(rng, 3e-4, 0.1))), t_max
 

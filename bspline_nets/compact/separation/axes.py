@@ -15,7 +15,7 @@ STENCIL = 6
 # A cell is halved if it is longer than this many times its neighbour, which keeps those polynomials tame. It is a little
 # over 2, so that a cell may stand beside its neighbour's half.
 _STEEPEST_GRADING = 2.5
-_GRADING_REACH = 2
+_GRADING_REACH = 2  # So many cells to each side count as its neighbours.
 
 
 class Axis(NamedTuple):

@@ -1,6 +1,7 @@
-"""Choose the knots of one table, by weighing each knot's cost against the error that it saves."""
+"""Fit one table: choose its knots by weighing their cost against the error that they save, and then its values."""
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from ...support.compilation import kernel
 
@@ -47,3 +48,19 @@ def cheapest_knots(x: np.ndarray, values: np.ndarray, weights: np.ndarray, price
         point = previous[point]
     is_knot[0] = True
     return is_knot
+
+
+def best_shifts(x: np.ndarray, misses: np.ndarray, weights: np.ndarray, is_knot: np.ndarray) -> np.ndarray:
+    """Find how far to move a table's value at each knot, so that it misses the points least in weighted squares."""
+    knots = x[is_knot]
+    piece = np.minimum(np.cumsum(is_knot) - 1, len(knots) - 2)
+    right = (x - knots[piece]) / np.diff(knots)[piece]  # This is the hat function of each point's right knot.
+    left = 1 - right
+
+    def onto_knots(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
+        at_left = np.bincount(piece, weights * of_left, len(knots))
+        return at_left + np.bincount(piece + 1, weights * of_right)
+
+    # The hat functions' normal equations are tridiagonal.
+    bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
+    return solveh_banded(bands, onto_knots(left * misses, right * misses))

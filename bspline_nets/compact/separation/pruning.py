@@ -23,17 +23,23 @@ MOST_RANK = 120  # A refit's work grows with the square of the rank.
 _FEATURE_COST = 60
 _PRODUCT_COST = 40
 
-# The rest are tuned, on densities and functions other than those of the benchmarks.
+# The rest are tuned.
 _RANKS_SHARE = 0.75  # Dropping features may use this much of the share, which leaves room for dropping terms.
 _FIRST_NEGLIGIBLE = 0.3  # The SVD first drops the singular values below this much of the share.
 _FINER_START = 6  # If that is not enough, it starts again with this many times less.
-_RESTRAINT = 3e-3
-_REFITS = 3, 10
-_REFIT_WORK = 1e6
-_HOPED_GAIN = 0.95
+_RESTRAINT = 3e-3  # This is the restraint of `refitted`, in units of the squared share.
+
+# These fractions of the features, and of the terms, are cut at first. Cutting ends when a fraction is below the last.
 _FIRST_FEATURE_CUT = 0.2
 _FIRST_TERM_CUT = 0.4
 _LEAST_CUT = 0.04
+
+# A cut is followed by as many refits as pass over this many values, between two limits.
+_REFIT_WORK = 1e6
+_REFITS = 3, 10
+_HOPED_GAIN = 0.95  # Each refit that is left is trusted to shrink the error by this factor at least.
+
+# A group's emphasis is multiplied by this power of what it spends, and stays above this share of the largest.
 _EMPHASIS_POWER = 0.5
 _LEAST_EMPHASIS = 0.01
 

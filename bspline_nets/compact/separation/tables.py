@@ -5,22 +5,24 @@ they get the most knots, and no feature gets any where the error does not count.
 serves every table, and an entry costs one more. So each table prefers the knots that others already have.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from ...costs import TooCostly
 from .basis import cheapest_mixing, one_piece_errors, pieces
 from .grid import Grid
-from .knots import cheapest_knots
-from .least_squares import normal_matrices, slope_products
-from .tucker import Tucker, along, unfolded
+from .knots import best_shifts, cheapest_knots
+from .sensitivity import Sensitivity
+from .tucker import Tucker, along
 
-_RESTRAINT = 5
-_ENTRY_PRICE = 1.0
-# A hinge costs 2 weights, of which the table that first asks for it is charged this much. It is tuned.
+# An entry costs one weight. A hinge costs two, of which the table that first asks for it is charged this much.
 _HINGE_PRICE = 1.0
+
+# An error that the bound ignores still widens a feature's range, and so deepens its products. An error of the whole
+# range, at every node, is therefore charged this many times the tables' share of the bound. It is tuned.
+_RESTRAINT = 5
 
 # Knots are chosen among points that cut each cell evenly, about this many for each knot that it is expected to need.
 _POINTS_PER_KNOT = 6
@@ -34,12 +36,16 @@ _PEAK_OVER_MEAN = 180 / 64  # This is such a line's largest squared error over t
 # A table with n knots errs as n^-2, and a group's emphasis gives n in proportion to its fifth root.
 _ERROR_POWER = -4 / 5
 _DAMPING = 0.7  # The groups share their knots, so a full step for each would overshoot.
+_LARGEST_CORRECTION = 3  # A group's own error is a rough guide, since it jumps as knots come and go.
+_LEAST_EMPHASIS = 1e-3  # This is relative to the median.
+
+# These are choices. The emphasis is first set by forecasts, and then by real tables, which may also lower it at first.
 _FORECASTS = 10
 _SETTLING_ATTEMPTS = 2
 _MOST_ATTEMPTS = 16
-_OVERSHOOT = 1.2
-_LARGEST_CORRECTION = 3  # A group's own error is a rough guide, since it jumps as knots come and go.
-_LEAST_EMPHASIS = 1e-3  # This is relative to the mean.
+_OVERSHOOT = (
+    1.2  # A group that spends too much is then treated as this much worse, so that a few attempts suffice.
+)
 
 
 class Tables(NamedTuple):
@@ -69,7 +75,7 @@ class Tables(NamedTuple):
 
 
 class FittedTables(NamedTuple):
-    """Tables, the share of its squared bound that each group spends on them, and where they are worst near each node."""
+    """Tables, what each group spends of its squared bound on them, and where they are worst near each node."""
 
     tables: Tables
     spent: np.ndarray
@@ -80,33 +86,27 @@ class TableFitter:
     """Fits tables to the features of axis a, without the constant one. They will spend about ``allowed``."""
 
     def __init__(self, grid: Grid, form: Tucker, a: int, allowed: float) -> None:
-        self._grid = grid
-        self._a = a
         self._axis = grid.axes[a]
         self._is_integrated = a < grid.integrated
-        self._tabulate(form.features[a][:, 1:], form.slopes(a)[1:])
+        self._even_emphasis = np.ones_like(grid.spent(1))
+        self._tabulate(form.features[a][:, 1:], Sensitivity(grid, a, form.slopes(a)[1:]))
 
-        self._restraints = np.zeros(len(self._slopes))
+        self._restraints = np.zeros(self._features.shape[1])
         emphasis = self._forecast_emphasis(np.asarray(allowed))
-        # An error that the bound ignores still widens a feature's range, and so deepens its products.
         price = _RESTRAINT * allowed * emphasis.sum() / len(self._features)
         restraints = np.diag(price / np.maximum(np.ptp(self._features, axis=0), 1) ** 2)
-        normal = normal_matrices(self._slopes, unfolded(grid.weights * emphasis, a))
-        self._mixing = cheapest_mixing(self._bulges, normal + restraints)
+        self._mixing = cheapest_mixing(self._bulges, self._sensitivity.normal_matrices(emphasis) + restraints)
         if self._mixing is not None:
-            self._tabulate(self._features @ np.linalg.inv(self._mixing), along(self._slopes, self._mixing, 0))
+            slopes = along(self._sensitivity.slopes, self._mixing, 0)
+            self._tabulate(self._features @ np.linalg.inv(self._mixing), Sensitivity(grid, a, slopes))
             restraints = self._mixing @ restraints @ self._mixing.T
         self._restraints = np.diag(restraints)
-        self._sensitivities = self._constant_errors_spend()
-        self._normal = (
-            None if self._is_integrated else normal_matrices(self._slopes, unfolded(grid.weights, a))
-        )
+        self._of_constant_errors = self._sensitivity.of_constant_errors()
 
-    def _tabulate(self, features: np.ndarray, slopes: np.ndarray) -> None:
-        """Choose the functions (nodes, r) to make tables of. The slopes are the outputs' derivatives in them."""
+    def _tabulate(self, features: np.ndarray, sensitivity: Sensitivity) -> None:
+        """Choose the functions (nodes, r) to make tables of."""
         self._features = features
-        self._slopes = slopes
-        self._squared_slopes = np.einsum("rnq,rnq->rn", slopes, slopes)
+        self._sensitivity = sensitivity
         middles = self._axis.middles()
         chords = [np.interp(middles, self._axis.nodes, feature) for feature in features.T]
         self._bulges = self._axis.interpolation(middles) @ features - np.transpose(chords)
@@ -137,73 +137,57 @@ class TableFitter:
 
         is_knot = np.zeros(features.shape, bool)
         values = np.empty(features.shape)
+        step = 1 if self._is_integrated else _MINIMAX_STEP
         for column in np.argsort(-pieces(weights, self._one_piece_errors).sum(axis=0)):
-            prices = _ENTRY_PRICE + _HINGE_PRICE * ~is_knot.any(axis=1)
-            own = np.ascontiguousarray([features[:, column], point_weights[:, column]])
-            is_knot[:, column] = cheapest_knots(x, *own, prices)
-            values[:, column] = self._best_values(x, *own, is_knot[:, column])
+            prices = 1 + _HINGE_PRICE * ~is_knot.any(axis=1)
+            exact, own_weights = np.ascontiguousarray([features[:, column], point_weights[:, column]])
+            is_knot[:, column] = own_knots = cheapest_knots(x, exact, own_weights, prices)
+            chords = np.interp(x, x[own_knots], exact[own_knots])
+            shifts = best_shifts(x, exact - chords, own_weights, own_knots)
+            values[:, column] = chords + step * np.interp(x, x[own_knots], shifts)
+
         used = is_knot.any(axis=1)
-        tables = Tables(x[used], values[used], is_knot[used], self._sensitivities, self._mixing)
-        return FittedTables(tables, *self._measured(values - features, x, index))
+        tables = Tables(x[used], values[used], is_knot[used], self._of_constant_errors, self._mixing)
+        errors = values - features
+        if self._is_integrated:
+            spent = self._sensitivity.spent_together(self._mean_moments(errors, x, index))
+            return FittedTables(tables, spent, self._axis.nodes)
+        worst = self._worst_points(errors, index)
+        spent = self._sensitivity.spent_together(errors[worst, :, None] * errors[worst, None, :])
+        return FittedTables(tables, spent, x[worst])
 
-    def _measured(
-        self, errors: np.ndarray, x: np.ndarray, index: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Find what each group spends on the errors (points, features), and the worst point near each node.
+    def _mean_moments(self, errors: np.ndarray, x: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """Average the products of the errors (points, r) around each node. A point counts for both nodes beside it."""
+        lengths = np.gradient(x)
+        moments = []
+        for node in range(len(self._axis.nodes)):
+            run = slice(*np.searchsorted(index, [node - 1, node + 1]))
+            shares = (1 - abs(index[run] - node)) * lengths[run]
+            moments.append(errors[run].T * shares @ errors[run] / shares.sum())
+        return np.array(moments)
 
-        The points near a node stand in for it: by their mean along an integrated axis, and else by the worst of them.
-        """
-        nodes = np.arange(len(self._axis.nodes))
-        if self._normal is None:
-            # Each point counts for the two nodes beside it, as their weights are interpolated between them.
-            starts = np.searchsorted(index, nodes - 1)
-            ends = np.searchsorted(index, nodes + 1)
-            lengths = np.gradient(x)
-            moments = []
-            for node, run in enumerate(map(slice, starts, ends)):
-                shares = (1 - abs(index[run] - node)) * lengths[run]
-                moments.append(errors[run].T * shares @ errors[run] / shares.sum())
-            peaks = self._axis.nodes
-        else:
-            nearest = np.rint(index).astype(int)
-            runs = np.split(errors, np.searchsorted(nearest, nodes[1:]))
-            harms = [
-                ((run @ normal) * run).sum(axis=1) for run, normal in zip(runs, self._normal, strict=True)
-            ]
-            worst = np.searchsorted(nearest, nodes) + [harm.argmax() for harm in harms]
-            moments = [np.outer(error, error) for error in errors[worst]]
-            peaks = x[worst]
-        flat = np.reshape(moments, (len(nodes), -1))
-        squared_errors = np.hstack([flat @ products.T for _, products in slope_products(self._slopes)])
-        return self._spent(squared_errors), peaks
+    def _worst_points(self, errors: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """Find, among the points nearest to each node, the one whose errors (points, r) weigh most."""
+        starts = np.searchsorted(np.rint(index), np.arange(len(self._axis.nodes)))
+        runs = zip(np.split(errors, starts[1:]), self._normal_matrices, strict=True)
+        return starts + np.array([np.vecdot(run @ normal, run).argmax() for run, normal in runs])
 
-    def _spent(self, squared_errors: np.ndarray) -> np.ndarray:
-        """Find what each group spends on the outputs' squared errors, given as (nodes, nodes of the other axes)."""
-        shape = self._grid.weights.shape
-        others = shape[: self._a] + shape[self._a + 1 :]
-        return self._grid.spent(np.moveaxis(squared_errors.reshape(-1, *others), 0, self._a))
-
-    def _constant_errors_spend(self) -> np.ndarray:
-        shape = list(self._grid.weights.shape)
-        shape[self._a] = 1
-        return np.sqrt([self._grid.spent(squares.reshape(shape)).max() for squares in self._squared_slopes])
+    @cached_property
+    def _normal_matrices(self) -> np.ndarray:
+        return self._sensitivity.normal_matrices()
 
     def _node_weights(self, emphasis: np.ndarray) -> np.ndarray:
         """Find the worth, in weights of the network, of each feature's squared error at each node."""
-        return (
-            unfolded(self._grid.weights * emphasis, self._a) @ self._squared_slopes.T
-            + self._restraints
-            + np.finfo(float).tiny
-        )
+        return self._sensitivity.node_weights(emphasis) + self._restraints + np.finfo(float).tiny
 
     def _forecast_emphasis(self, allowed: np.ndarray) -> np.ndarray:
         """Adjust each group's emphasis until the forecast pieces spend its share."""
         peak = 1 if self._is_integrated else _PEAK_OVER_MEAN
-        emphasis = np.ones_like(self._grid.spent(1))
+        emphasis = self._even_emphasis.copy()
         for step in range(_FORECASTS):
             n = pieces(self._node_weights(emphasis), self._one_piece_errors)
             errors = peak * self._one_piece_errors / (n**4 + np.finfo(float).tiny)
-            excess = self._spent(errors @ self._squared_slopes) / allowed
+            excess = self._sensitivity.spent_apart(errors) / allowed
             if not excess.any():
                 break
             is_last = step == _FORECASTS - 1
@@ -223,30 +207,12 @@ class TableFitter:
         ends = np.append(0, np.cumsum(counts))
         index = np.interp(np.arange(ends[-1] + 1), ends, np.arange(len(ends)))
         x, first = np.unique(self._axis.at(index), return_index=True)
+        # Between neighbouring floats, an earlier point may have rounded onto a node and taken its place.
+        first[np.searchsorted(x, self._axis.nodes)] = ends
         return x, index[first]
 
     def _point_weights(self, weights: np.ndarray, x: np.ndarray, index: np.ndarray) -> np.ndarray:
-        """Spread the nodes' weights over the points. A weight for each unit of length is smooth, so it is interpolated."""
+        """Spread the nodes' weights over the points, by interpolating the weight for each unit of length."""
         per_length = weights / self._axis.lengths[:, None]
         spread = [np.interp(index, np.arange(len(weights)), column) for column in per_length.T]
         return np.transpose(spread) * np.gradient(x)[:, None]
-
-    def _best_values(
-        self, x: np.ndarray, values: np.ndarray, weights: np.ndarray, is_knot: np.ndarray
-    ) -> np.ndarray:
-        """Fit a table with these knots by least squares, and evaluate it at all the points."""
-        knots = x[is_knot]
-        chords = np.interp(x, knots, values[is_knot])
-        piece = np.minimum(np.cumsum(is_knot) - 1, len(knots) - 2)
-        right = (x - knots[piece]) / np.diff(knots)[piece]
-        left = 1 - right
-
-        def onto_knots(of_left: np.ndarray, of_right: np.ndarray) -> np.ndarray:
-            return np.bincount(piece, weights * of_left, len(knots)) + np.bincount(
-                piece + 1, weights * of_right
-            )
-
-        # The hat functions' normal equations are tridiagonal.
-        bands = [onto_knots(0 * left, left * right), onto_knots(left**2, right**2)]
-        shifts = solveh_banded(bands, onto_knots(left * (values - chords), right * (values - chords)))
-        return chords + np.interp(x, knots, shifts) * (1 if self._is_integrated else _MINIMAX_STEP)

@@ -18,8 +18,8 @@ from .problem import Problem
 
 # The key is the dimension. These counts measure an error to about 2%.
 _POINTS_AT_A_TIME = {1: 1024, 2: 2048, 3: 4096}
-_RANDOM_TIMES = {1: 100, 2: 30, 3: 20}
-_WORST_POINTS = 3
+_RANDOM_TIMES = {1: 100, 2: 30, 3: 20}  # There are at least so many.
+_WORST_POINTS = 3  # So many are reported for each time.
 _DRAWN_SHARE = 1 / 8
 _POWERS_OF_MASS = 1, 1 / 2, 1 / 4  # The cells get their points in proportion to these, a third for each.
 
