@@ -1,7 +1,7 @@
 """What a density is made of, for the tools that work on its terms and not on its values.
 
-Sampling and measuring need only the `Density` interface. But a score network is built term by term, and the
-independent quadrature integrates term by term. They ask `parts_of`, and never test a density's class.
+Sampling and measuring need only the `Density` interface. But the folded and the paper's score networks are built term
+by term, and the independent quadrature integrates term by term. They ask `parts_of`, and never test a density's class.
 """
 
 from functools import singledispatch
