@@ -114,6 +114,13 @@ def test_a_turned_product():
     require_promises(net, density, 0.1)
 
 
+@slow
+def test_factors_may_lie_on_any_box():
+    factor = bn.SplineDensity([3, 1], degree=0, box=(100, 110))
+    density = bn.ChainDensity.product([factor] * 4)
+    require_promises(bn.compact.score(density, 0.2, 1e-2, 3), density, 0.2)
+
+
 def test_a_short_chain():
     net = bn.compact.score(walk(5), 0.05, 1e-2, 3)
     assert net.method == "chain" and net.size == recount(net)

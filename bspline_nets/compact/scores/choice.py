@@ -35,10 +35,17 @@ class Built(NamedTuple):
     network: Network
 
 
-def _folded(given: ScoreRequest) -> Design:
+def _foldable(given: ScoreRequest) -> ScoreRequest:
+    """Return the request, unless its precision or its box rules out the folded construction."""
     if given.dtype == "float32":
         raise Unsuited("the folded network needs float64, since it finds p_t to eps^2")
-    return folded(given)
+    spline = given.parts.spline
+    if spline is not None and not spline.placement.is_cube:
+        raise Unsuited(
+            "the folded network needs a spline on the cube [-1, 1]^d, with the same 2**(k + 1) cells along every axis; "
+            "make one with SplineDensity.from_function, and leave out the box"
+        )
+    return given
 
 
 def _least_separated(given: ScoreRequest) -> int:
@@ -51,7 +58,9 @@ CONSTRUCTIONS = {
     "product": Construction(lambda given: independent(given, design_of)),
     "chain": Construction(lambda given: chain(given, design_of)),
     "separated": Construction(separated, _least_separated),
-    "folded": Construction(_folded, least_size),
+    "folded": Construction(
+        lambda given: folded(_foldable(given)), lambda given: least_size(_foldable(given))
+    ),
 }
 
 
