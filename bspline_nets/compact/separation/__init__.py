@@ -15,5 +15,5 @@ weights for each digit. So such a sum is a small network. It is found by linear 
    tabulate, `knots` where each table bends, and `tables` repeats that until they keep to their share of the bound.
 4. **Wire.** `hinges` writes the tables, and `products` gives each product the folds that it needs.
 
-`separation` shares the bound between the steps. It forecasts the error, so its caller must measure the finished network.
+`separation` shares the bound between the steps. It forecasts the error, so its caller must measure the network.
 """

@@ -12,7 +12,7 @@ from ...support.compilation import kernel
 # needs fewer nodes for a smooth function, but swings more where the spacing changes.
 STENCIL = 6
 
-# A cell is halved if it is longer than this many times its neighbour, which keeps those polynomials tame. It is a little
+# A cell is halved if it is longer than this many times a neighbour, which keeps those polynomials tame. It is a little
 # over 2, so that a cell may stand beside its neighbour's half.
 _STEEPEST_GRADING = 2.5
 _GRADING_REACH = 2  # So many cells to each side count as its neighbours.

@@ -193,7 +193,7 @@ class _Fibres:
             points = np.tile(self._points, (len(new), 1, 1))
             points[..., self._a] = np.array(new)[:, None]
             values, importance = self._target.sample(points.reshape(-1, points.shape[-1]))
-            rows = map(Samples, np.split(values, len(new)), np.split(importance, len(new)))
+            rows = map(Samples, np.split(values, len(new)), np.split(importance, len(new)), strict=True)
             self._known.update(zip(new, rows, strict=True))
         values, importance = zip(*(self._known[place] for place in places.tolist()), strict=True)
         return Samples(np.array(values), np.array(importance))

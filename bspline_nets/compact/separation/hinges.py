@@ -50,7 +50,7 @@ def held(values: Expression, lo: np.ndarray, hi: np.ndarray, margin: float = _HE
 
 
 def _segment_ends(tables: Tables, slopes: np.ndarray, first: int, last: int, spacing: float) -> list[int]:
-    """Halve the run of knots from ``first`` to ``last`` until rounding keeps to its share. List the runs' last knots."""
+    """Halve the run of knots from ``first`` to ``last`` until rounding keeps to its share. List the runs' ends."""
     length = tables.knots[last] - tables.knots[first]
     largest_terms = length * np.abs(slopes[first:last]).max(axis=0)
     if last - first == 1 or spacing * np.linalg.norm(largest_terms * tables.sensitivities) <= _ROUNDING_SHARE:

@@ -40,7 +40,7 @@ def curvatures(form: Tucker, weights: np.ndarray) -> np.ndarray:
 
 
 def normal_matrices(slopes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Sum the products of slopes (r, other nodes, q) with each row of weights (n, other nodes). This gives (n, r, r)."""
+    """Sum the products of slopes (r, other nodes, q) with each row of weights (n, other nodes), as (n, r, r)."""
     flat = sum(weights[:, nodes] @ products for nodes, products in slope_products(slopes))
     return np.reshape(flat, (len(weights), len(slopes), len(slopes)))
 

@@ -22,7 +22,7 @@ from .grid import Grid
 from .hinges import held
 from .tucker import Tucker, along_each
 
-# A sum's range is found from at most about so many of its values. Between those points it may leave that range a little.
+# A sum's range is found from at most about so many of its values. Between them it may leave that range a little.
 # Its neuron has a margin for that, and a product then errs only by the square of the excess.
 _MOST_VALUES = 1e7
 _SUM_MARGIN = 0.25
@@ -125,7 +125,7 @@ class Products:
         )
 
     def _sensitivities(self, squared_slopes: np.ndarray) -> np.ndarray:
-        """Find the share of the bound that an error of 1 spends, for slopes (products, nodes of the last few axes...)."""
+        """Find the share of the bound that an error of 1 spends, for slopes (products, nodes of each later axis)."""
         weights = self._grid.weights
         integrated = self._grid.integrated
         n_earlier = weights.ndim - (squared_slopes.ndim - 1)

@@ -21,7 +21,7 @@ class Sensitivity:
         return unfolded(self._grid.weights * emphasis, self._a) @ self._squares.T
 
     def normal_matrices(self, emphasis: np.ndarray | float = 1) -> np.ndarray:
-        """Find the matrices (nodes, r, r) that weigh the features' errors together. `node_weights` is their diagonal."""
+        """Find the matrices (nodes, r, r) that weigh the features' errors together."""
         return normal_matrices(self.slopes, unfolded(self._grid.weights * emphasis, self._a))
 
     def of_constant_errors(self) -> np.ndarray:

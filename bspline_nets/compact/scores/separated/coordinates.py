@@ -6,7 +6,7 @@ scaled back as it shrinks:
 
     y = (x - m centre) / r,    where r = sqrt(m^2 + (sigma / radius)^2).
 
-Each step costs an accurate function of t, and the second a product too. Data near the cube needs neither, and has y = x.
+Each step costs an accurate function of t, and the second a product too. Data near the cube has y = x.
 """
 
 from collections.abc import Callable

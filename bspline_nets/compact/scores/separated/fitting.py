@@ -57,7 +57,7 @@ def fitted(problem: Problem) -> Wiring:
 
 
 def _fitted_on(grid: Grid, problem: Problem, rng: np.random.Generator) -> tuple[Wiring, Measured]:
-    """Refine the tables and the products until the network is accepted, or its error shows that the grid is at fault."""
+    """Refine the tables and the products until the network is accepted, or the grid turns out to be at fault."""
     finish = problem.finish(grid)
     goal = math.sqrt(_GOAL**2 - problem.reserved)
     separator = Separator(with_floor(grid), goal)

@@ -32,7 +32,7 @@ class Measured(NamedTuple):
 
 
 def times_to_measure(grid: Grid, peaks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give times (few, nodes) near each node of time: first the one at which the tables are worst, then some at random."""
+    """Give times (few, nodes) near each node: first the one at which the tables are worst, then some at random."""
     in_time = grid.axes[-1]
     nodes = len(in_time.nodes)
     rows = math.ceil(_RANDOM_TIMES[grid.integrated] / nodes)
@@ -94,7 +94,7 @@ class _Cells:
         levels = (np.arange(count) + rng.random(count)) / count
         reached = np.cumsum(self._chances)
         flat = np.searchsorted(reached[:-1], levels)
-        # A level also says where in its box a point lies along the last axis. In one dimension that spreads them evenly.
+        # A level also places its point along the box's last axis. In one dimension that spreads them evenly.
         within = rng.random((len(self._borders), count))
         within[-1] = (reached[flat] - levels) / self._chances.ravel()[flat]
         boxes = np.unravel_index(flat, self._chances.shape)

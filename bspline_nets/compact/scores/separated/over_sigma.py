@@ -5,7 +5,7 @@ tighter by the whole ratio of the two sigmas. Where the precision cannot afford 
 
     1 / sigma = min(1 / sigma, W_1) + (the part between W_1 and W_2) + ...
 
-Each slice has a product of its own. A later one is 0 at late times, and there a dead zone around 0 removes its rounding.
+Each slice has a product of its own. An upper one is 0 at late times, where a *dead zone* around 0 removes its rounding.
 """
 
 import math
@@ -63,7 +63,7 @@ class OverSigma(NamedTuple):
         count = max(1, math.ceil(math.log(values.max() / values.min(), widest_ratio)))
         levels = np.geomspace(values.min(), values.max(), count + 1)
 
-        # A slice's error counts most at its lower level. A dead zone adds the largest error, which one more fold makes up for.
+        # A slice's error counts most at its lower level. One more fold makes up for a dead zone's own error.
         harm = product_deviation(K * (levels[1:2] / levels[0] - 1) / 2, 0)
         allowed = min(PRODUCT_SHARE * eps, _LARGEST_RELATIVE_ERROR) / math.sqrt(d)
         return cls(knots, values, levels, int(fewest_folds(harm, allowed)[0]) + (count > 1))

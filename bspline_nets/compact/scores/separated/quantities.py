@@ -34,10 +34,12 @@ def separated(given: ScoreRequest) -> Design:
         )
     if given.density.support_dimension < given.d:
         raise Unsuited("a separated network needs a density that fills its space")
-    return Design("separated", fitted(_Score(given) if given.quantity == "score" else _Prediction(given)))
+    return Design(
+        "separated", fitted(ScoreProblem(given) if given.quantity == "score" else PredictionProblem(given))
+    )
 
 
-class _Prediction(Problem):
+class PredictionProblem(Problem):
     """A quantity whose error has the same bound at every time."""
 
     def __init__(self, given: ScoreRequest) -> None:
@@ -87,7 +89,7 @@ class _Prediction(Problem):
         return wire
 
 
-class _Score(_Prediction):
+class ScoreProblem(PredictionProblem):
     """The score, as the noise over minus sigma."""
 
     reserved = TABLE_SHARE**2 + PRODUCT_SHARE**2

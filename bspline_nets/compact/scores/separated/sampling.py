@@ -16,8 +16,8 @@ _FIRST_NODES = 9
 
 _PROBES_IN_A_LUMP = 4
 _MOST_PROBES = 4096
-# A probe stands for its lump's mass, but for no more than this many times eps^2. A heavier lump is missed just as surely,
-# and its probes must not complain of the small errors that interpolation is allowed.
+# A probe stands for its lump's mass, but for no more than this many times eps^2. That is enough to show a lump that the
+# grid has missed, and too little to object to the small errors that interpolation is allowed.
 _HEAVIEST_PROBE = 100
 
 # Where p_t has no mass, an error of a tenth of the values' range spends this share of the squared bound. That keeps the
@@ -59,7 +59,7 @@ def with_floor(grid: Grid) -> Grid:
 
 
 def first_axes(problem: Problem) -> list[Axis]:
-    """Spread nodes over the data, add the farthest places that the noise takes it to, and give the times a node a decade."""
+    """Spread a few nodes over the data and over the times, and add the farthest places that the noise reaches."""
     process = problem.process
     extents = problem.coordinates.extent(problem.outline.box, problem.deviations, process.sampled_times())
     axes = []

@@ -1,6 +1,7 @@
 """Make a network point back to the data from far away, where its sum of products was not fitted.
 
-Along each axis, two *walls* enclose the mass at each time. Past a wall, a steep term drives that axis's output to its cut.
+Along each axis, two *walls* enclose the mass at each time. Past a wall, a steep term drives that axis's output to
+its cut.
 """
 
 import math
