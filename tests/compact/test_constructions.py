@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from bspline_nets.scores.adapter import Score
 from bspline_nets.scores.errors import times_to_check
 
 seeds = st.integers(0, 2**32)
+folded_score = partial(compact.score, method="folded")
 SCHEDULES = [bn.Schedule(1), bn.Schedule(0.02), bn.Schedule("1 + sin(5*t)/2"), bn.Schedule("0.1 + 19.9*t", 1)]
 
 
@@ -167,7 +169,7 @@ def random_score_case(seed):
 @given(seeds)
 def test_score(seed):
     density, eps, t_min, t_max, schedule = random_score_case(seed)
-    net = compact.score(density, eps, t_min, t_max, schedule)
+    net = folded_score(density, eps, t_min, t_max, schedule)
     rng = np.random.default_rng(seed)
     layers = list(net.layers())
     times = times_to_check(Score.of(net))
@@ -189,11 +191,11 @@ def random_spline(cells, d=1):
 
 def test_the_headline_network_is_small_and_saved_as_plain_layers(tmp_path):
     density = random_spline(1024)
-    net = compact.score(density, 1e-4, 1e-8, 10)
+    net = folded_score(density, 1e-4, 1e-8, 10)
     net.save(tmp_path / "score.npz")
     loaded = bn.load(tmp_path / "score.npz")
     x = density.sample(99, 1e-6, rng=0)
-    assert net.size == recount(net) == loaded.size and net.size.S <= 250_000
+    assert net.size == recount(net) == loaded.size and net.size.S <= 100_000 and net.size.L <= 200
     assert files.kind_of(tmp_path / "score.npz") == "layers" and loaded.precision([[1e6, 10]]) == "float64"
     np.testing.assert_array_equal(loaded.score(x, 1e-6), net.score(x, 1e-6))
     assert bn.verify.ScoreReport.measure(loaded, density, points=256).exit_status == 0
@@ -202,7 +204,7 @@ def test_the_headline_network_is_small_and_saved_as_plain_layers(tmp_path):
 @pytest.mark.slow
 def test_a_further_coefficient_costs_at_most_30_weights():
     cells = np.array([256, 1024, 2048, 8192])
-    sizes = [compact.score(random_spline(n), 1e-4, (0.2 / n) ** 2, 10).size.S for n in cells]
+    sizes = [folded_score(random_spline(n), 1e-4, (0.2 / n) ** 2, 10).size.S for n in cells]
     assert (np.diff(sizes) / np.diff(cells)).max() <= 30
 
 
@@ -212,7 +214,7 @@ def test_three_dimensions_and_the_finest_eps():
         (random_spline(2, 3), 0.1, 0.01),
         (bn.SplineDensity.from_function("jump", N=60, degree=5), 1e-5, 1e-9),
     ):
-        net = compact.score(density, eps, t_min, 1)
+        net = folded_score(density, eps, t_min, 1)
         assert bn.verify.ScoreReport.measure(net, density, points=256).exit_status == 0
 
 
@@ -235,7 +237,7 @@ def cut_normal_laws():
 def test_m_and_sigma_come_from_the_schedule(density):
     eps = 1e-2
     schedule = bn.Schedule.from_scales(m="1 + t/(1 + t)", sigma="t*(2 + t)")
-    net = compact.score(density, eps, 1e-2, 1e2, schedule)
+    net = folded_score(density, eps, 1e-2, 1e2, schedule)
     for t in np.geomspace(1e-2, 1e2, 13):
         x = density.sample(300, t, schedule, rng=0)
         found = forward(net.layers(), np.column_stack([x, np.full(len(x), t)]))
@@ -245,7 +247,7 @@ def test_m_and_sigma_come_from_the_schedule(density):
 
 def test_a_corrupt_weight_fails():
     density = random_spline(4)
-    net = compact.score(density, 1e-3, 1e-3, 1)
+    net = folded_score(density, 1e-3, 1e-3, 1)
     layers = list(net.layers())
     layers[-1][0].data[-1] *= 1.001
     broken = bn.ScoreNetwork.from_graph(bn.Network(layers).graph, net.about)
@@ -253,7 +255,7 @@ def test_a_corrupt_weight_fails():
 
 
 def test_far_from_the_data_the_score_points_back():
-    net = compact.score(random_spline(4), 1e-3, 1e-6, 10)
+    net = folded_score(random_spline(4), 1e-3, 1e-6, 10)
     for t in (1e-6, 0.01, 10):
         assert (np.sign(net.score([[-1e6], [-9], [9], [1e6]], t)).ravel() == [1, 1, -1, -1]).all()
 
@@ -266,7 +268,7 @@ def test_far_from_the_data_the_score_points_back():
         lambda eps: compact.product(3, 10, eps),
         lambda eps: compact.approximate(np.exp, (0, 5), eps),
         lambda eps: compact.diffused_bspline(0, (0,), 3, 1, eps, 1e-3, 1),
-        lambda eps: compact.score(random_spline(4), eps, 0.01, 1),
+        lambda eps: folded_score(random_spline(4), eps, 0.01, 1),
     ],
 )
 @pytest.mark.slow
@@ -292,9 +294,9 @@ def test_too_fine_an_eps_is_refused_with_one_that_holds(build):
         (lambda: compact.approximate(np.exp, (1, 0), 1e-3), "lo < hi"),
         (lambda: compact.approximate(np.exp, (0, math.inf), 1e-3), "finite"),
         (lambda: compact.monomial([400], 10, 0.1), "bn.paper"),
-        (lambda: compact.score("uniform", 0.1, 0.1, 1), "from_function"),
-        (lambda: compact.score(random_spline(4), 0.1, 1e-40, 1), "t_min"),
-        (lambda: compact.score(random_spline(2, 5), 1e-2, 1e-3, 1), "past the limit"),
+        (lambda: folded_score("uniform", 0.1, 0.1, 1), "from_function"),
+        (lambda: folded_score(random_spline(4), 0.1, 1e-40, 1), "t_min"),
+        (lambda: folded_score(random_spline(2, 6), 1e-2, 1e-3, 1), "past the limit"),
     ],
 )
 def test_bad_input_names_its_cause(request_, message):

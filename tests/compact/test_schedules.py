@@ -32,7 +32,7 @@ CASES = {
 @cache
 def network(case):
     schedule, t_min, t_max = CASES[case]()
-    return bn.compact.score(STEP, EPS, t_min, t_max, schedule)
+    return bn.compact.score(STEP, EPS, t_min, t_max, schedule, method="folded")
 
 
 def spread_over(t_min, t_max):
@@ -64,7 +64,7 @@ def test_a_file_with_a_bad_schedule_is_refused():
 
 def test_a_range_too_wide_for_float64_is_refused():
     with pytest.raises(TooFine, match="t_min and t_max"):
-        bn.compact.score(STEP, 1e-3, 1e-6, 1e9, "edm")
+        bn.compact.score(STEP, 1e-3, 1e-6, 1e9, "edm", method="folded")
 
 
 def test_a_model_s_bands_begin_at_their_own_noise():

@@ -90,7 +90,12 @@ def following(count: int) -> np.ndarray:
 
 @part("normal distribution")
 def normal_at_knots(
-    offset: Expression, distance: Expression, inverse_tau: Expression, z_error: float, eps: float
+    offset: Expression,
+    distance: Expression,
+    inverse_tau: Expression,
+    z_error: float,
+    eps: float,
+    layer_price: float = 0,
 ) -> Knots:
     """Evaluate Phi and phi at ``z = offset / tau``, to within eps, for a z that is off by about ``z_error``.
 
@@ -108,7 +113,7 @@ def normal_at_knots(
     most_z = deviations(eps)
     distance = clamp(distance, 0, most_z / float(inverse_tau.lo))
     z = clamp(multiply(distance, inverse_tau, z_error), 0, most_z)
-    fitted = smooth_known(tail_and_density, z, tolerance)
+    fitted = smooth_known(tail_and_density, z, tolerance, layer_price=layer_price)
     tail, density = fitted[..., 0], fitted[..., 1]
 
     # Phi = 1/2 + sign(offset) (1/2 - tail). The steep line is never nearer to 0 than 1/2 - tail is. So limiting it to

@@ -1,7 +1,7 @@
-"""What a normal law's log and pull gain when the law is cut to an interval along one of its axes.
+"""What a normal law's log, pull and mean gain when the law is cut to an interval along one of its axes.
 
 The diffused law is that of the uncut one, times the probability that x_0 lies in the interval given x_t. Given x_t, x_0
-is normal too. With s and rho as in `mixtures`, and ``kappa = m deviation / s``, its mean lies
+is normal too. With rho and kappa as in `mixtures`, its mean lies
 
     z = kappa inward / sigma + rho depth
 
@@ -10,7 +10,8 @@ deviations the law's centre is inside it. So with the normal distribution functi
 
     probability = Phi(z) for one end,    or    Phi(z_near) - Phi(-z_far) for two.
 
-The log gains the log of that probability. The pull gains ``kappa phi(z) / probability`` from each end, inwards.
+The log gains the log of that probability. Each end has the *rate* ``phi(z) / probability``. Inwards from it, the pull
+gains kappa times that rate, and the mean of x_0 gains ``rho deviation`` times it.
 """
 
 import math
@@ -70,10 +71,10 @@ class Ends(NamedTuple):
 
 
 class CutTerms(NamedTuple):
-    """What each interval adds to its law's log, and what each end adds to the pull along its axis."""
+    """What each interval adds to its law's log, and each end's rate."""
 
     logs: Expression
-    pulls: Expression
+    rates: Expression
 
 
 @part("cuts")
@@ -99,7 +100,7 @@ def cut_terms(
     interval_of_end = np.append(np.arange(ends.n_intervals), ends.partner)
     log_rates = -square(z, eps) / 2 - LOG_ROOT_TWO_PI - log_probability[interval_of_end]
     rates = exponential(log_rates, eps, eps, most=math.log(reach + 1)).hold()
-    return CutTerms(log_probability, multiply(rates, kappa, eps) * ends.sign)
+    return CutTerms(log_probability, rates)
 
 
 def _log_probability(ends: Ends, z: Expression, z_range: tuple[float, float], eps: float) -> Expression:

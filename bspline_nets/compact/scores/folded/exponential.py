@@ -1,4 +1,4 @@
-"""The exponential, by which the parts of a mixture turn logarithms back into values."""
+"""The exponential, by which logarithms are turned back into values."""
 
 import math
 
@@ -14,12 +14,18 @@ _FIT_SHARE = 1 / 8
 
 
 def exponential(
-    y: Expression, relative: float, absolute: float, least: float = -math.inf, most: float = math.inf
+    y: Expression,
+    relative: float,
+    absolute: float,
+    least: float = -math.inf,
+    most: float = math.inf,
+    roughness: float = 1,
 ) -> Expression:
     """Build exp(y) to the larger of the two errors, for y between ``least`` and ``most``.
 
     If ``absolute`` is positive, the result fades to 0 for very negative y. So many negligible terms add up to nothing,
-    where a small constant for each would not.
+    where a small constant for each would not. ``roughness`` multiplies the absolute error of the fit, whose sign
+    varies, but not that of the fading.
     """
     negligible = math.log(_FADING_SHARE * absolute) if absolute else -math.inf
     lo = max(float(y.lo.min()), least - MARGIN, negligible)
@@ -33,6 +39,6 @@ def exponential(
         return np.exp(y) - math.exp(negligible) * np.exp(negligible - y)
 
     def tolerance(y: np.ndarray) -> np.ndarray:
-        return np.maximum(relative * np.exp(y), _FIT_SHARE * absolute)
+        return np.maximum(relative * np.exp(y), roughness * _FIT_SHARE * absolute)
 
     return smooth_known(faded, y, tolerance, (lo, hi)).within(0, math.inf)

@@ -50,9 +50,13 @@ running back, on its way from j = 4 to j = 9:
 
 So the whole sum is ``c_5 g(1.25) + c_6 g(0.25) + c_7 g(0.75) + c_8 g(1.75) + (anything) g(2)``, for an even g.
 
+**Groups.** Neighbouring copies may form a *group*, whose members run back together. They then share one sawtooth, one
+block and the hinges of one table. The price is a longer period, since a group must wait for its last member.
+
 **The cost.** For N bumps, each sawtooth takes log2(N / P) layers of two neurons. Only the tables grow in proportion to
-N, by about three weights for each coefficient. In d dimensions a bump is a product of one bump along each axis. Each
-axis is folded alone, which takes d P copies, and each of the P^d tuples of residues has a table.
+N: by about three weights for each coefficient, or by little over one in groups. In d dimensions a bump is a product
+of one bump along each axis. Each axis is folded alone, which takes d P copies, and each of the P^d tuples of residues
+has a table.
 """
 
 import math
@@ -64,10 +68,13 @@ import numpy as np
 
 from ....costs import TooCostly
 from ....network.parts import part
+from ....splines.basis import distinct
 from ...algebra.arithmetic import dot
 from ...algebra.expression import Expression, concatenate
 from ...algebra.piecewise_linear import magnitude, maximum, minimum
 from .lookup import lookup
+
+FADE = 1 / 4  # `Fold.is_running_back` changes over this distance. It is a choice.
 
 _LEAST_BLOCK = -2  # Near u = 0, the high residues serve negative indices, which have no coefficients.
 _MOST_BLOCKS = 2**36  # A table's index must be close to an integer. Up to here, float64 resolves it to 2^-16.
@@ -75,7 +82,7 @@ _SUM_MARGIN = 1.001  # The bumps are approximate, so they may add up to a little
 
 
 class Fold:
-    """The P sawtooth waves of one coordinate. `offset`, `block` and `distance` have an entry for each residue.
+    """The P sawtooth waves of one coordinate. `offset`, `block` and `distance` have an entry for each group.
 
     Parameters
     ----------
@@ -85,6 +92,8 @@ class Fold:
         The number P of copies.
     bottom
         The least offset, which is negative. The sawtooth rises from there to its top, ``bottom + P - 1``.
+    group
+        A divisor of P. Only one residue in this many gets a sawtooth, which the next ``group - 1`` copies share.
 
     Attributes
     ----------
@@ -109,16 +118,19 @@ class Fold:
     """
 
     @part("folding")
-    def __init__(self, u: Expression, period: int, bottom: float) -> None:
+    def __init__(self, u: Expression, period: int, bottom: float, group: int = 1) -> None:
         self.period = period
+        self.group = group
         self.bottom = bottom
         self._u = u.hold()
-        residues = np.arange(period)
+        self._residues = np.arange(0, period, group)
 
-        unwrapped_phase = self._u - (residues + bottom) + period  # The added period keeps it positive.
+        unwrapped_phase = self._u - (self._residues + bottom) + period  # The added period keeps it positive.
         from_bottom = _triangle_wave(unwrapped_phase, period)
-        # A copy is at its top just when the copy before it is at its bottom, so the second wave costs nothing.
-        from_top = from_bottom[residues - 1]
+        # A copy is at its top just when the one before it is at its bottom. Without groups, that wave is at hand.
+        from_top = (
+            from_bottom[self._residues - 1] if group == 1 else _triangle_wave(unwrapped_phase + 1, period)
+        )
 
         self._from_corners = (from_bottom + from_top).within(1, period - 1)
         second_half = (from_bottom - from_top + 1) / 2
@@ -129,7 +141,7 @@ class Fold:
     @cached_property
     def block(self) -> Expression:
         """The integer (j - r) / P. It climbs to the next integer while the sawtooth runs back."""
-        block = (self._u - np.arange(self.period) - self.offset) / self.period
+        block = (self._u - self._residues - self.offset) / self.period
         most = self._u.bound / self.period + 1
         return block.within(_LEAST_BLOCK, most, replace=True).hold()
 
@@ -141,6 +153,12 @@ class Fold:
         # This equals nearer_end during the run back, where from_corners is 1. Elsewhere it is below |offset|.
         plateau = nearer_end * (2 - self._from_corners)
         return maximum(magnitude(self.offset), plateau).within(0, farther_end)
+
+    @cached_property
+    def is_running_back(self) -> Expression:
+        """1 while the sawtooth runs back, and 0 from `FADE` before and after that."""
+        # from_corners is 1 during the run back, and grows by 2 for each unit away from it.
+        return (1 - (self._from_corners - 1) / (2 * FADE)).relu()
 
 
 def _triangle_wave(x: Expression, period: int) -> Expression:
@@ -163,7 +181,7 @@ def coefficients(folds: Sequence[Fold], indices: np.ndarray, values: np.ndarray)
     Parameters
     ----------
     folds
-        One for each of the d axes, all of the same period P.
+        One for each of the d axes, all with the same period P and the same groups.
     indices
         The bumps' indices j, of shape (n, d). None is negative.
     values
@@ -176,22 +194,32 @@ def coefficients(folds: Sequence[Fold], indices: np.ndarray, values: np.ndarray)
     """
     d = len(folds)
     period = folds[0].period
+    group = folds[0].group
 
     # A table has one input. So the d blocks are flattened into one integer, as an array's indices are in C order.
     block_counts = [int(fold.block.hi.max()) - _LEAST_BLOCK + 1 for fold in folds]
     if math.prod(block_counts) > _MOST_BLOCKS:
         raise TooCostly("the density's finest features are too many cells apart for one table; raise t_min")
     strides = np.array([math.prod(block_counts[axis + 1 :]) for axis in range(d)])
-    steps = []
-    for axis, fold in enumerate(folds):
-        along_axis = np.where(np.arange(d) == axis, period, 1)
-        steps.append(fold.block.reshape(*along_axis) * strides[axis])
+    steps = [along(axis, d, fold.block * strides[axis]) for axis, fold in enumerate(folds)]
     flat_block = sum(steps[1:], start=steps[0])
 
-    # A bump's residues choose its table, and its blocks give its place in that table.
+    # A bump's groups choose its table, its blocks the row of that table, and its places in the groups the column.
     blocks, residues = np.divmod(indices, period)
-    tables = np.ravel_multi_index(tuple(residues.T), flat_block.shape)
-    return lookup(flat_block, tables, blocks @ strides, values[:, None])[..., 0].hold()
+    groups, members = np.divmod(residues, group)
+    tables = np.ravel_multi_index(tuple(groups.T), flat_block.shape)
+    keys, row_of_bump = distinct(np.column_stack([tables, blocks @ strides]))
+    rows = np.zeros((len(keys), group**d))
+    rows[row_of_bump, np.ravel_multi_index(tuple(members.T), (group,) * d)] = values
+    found = lookup(flat_block, keys[:, 0], keys[:, 1], rows).reshape(*flat_block.shape, *(group,) * d)
+
+    group_of, member_of = np.divmod(np.indices((period,) * d), group)
+    return found[*group_of, *member_of]
+
+
+def along(axis: int, d: int, values: Expression) -> Expression:
+    """Lay values (n,) along one of d axes, so that they broadcast over the others."""
+    return values.reshape(*np.where(np.arange(d) == axis, len(values), 1))
 
 
 class Copies(NamedTuple):

@@ -21,50 +21,44 @@ from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp, limited, magnitude, minimum
 from ..clock import Clock
 from ..recurrence import Cut, Diffused, Knots, amplification, de_boor, following, normal_at_knots, reach
+from .bands import Layout, direct_period
+from .extents import heights_of
 from .folding import Copies, Fold, coefficients, contract
 
-# A diffused B-spline's error has two sources, with equal shares.
-_START_SHARE = 1 / 2  # This is for Phi, phi and tau, from which the recurrence starts.
-_RECURRENCE_SHARE = 1 / 2  # This is for the recurrence's own products.
+# `amplification` counts every knot. But Phi and phi are constant at the knots that the noise does not reach, and there
+# the recurrence's differences are exactly 0. The errors may be up to this many times as large for that.
+_MOST_SLACK = 32
 _FINEST_START = 2e-15  # This is about ten of float64's steps at 1. More accuracy would be lost to rounding.
 
 # An error in z = (u - j) / tau acts as if the knot j had moved a little. That changes the sums by a relative amount, so
 # z needs a share of the clock's relative accuracy, and not the far finer accuracy of Phi. Each knot moves on its own,
 # and the recurrence takes differences, so the share is small. The divisor is a margin and is not derived. A larger one
 # makes each knot's product deeper.
-_Z_ERROR_DIVISOR = 300
+_Z_ERROR_DIVISOR = 20
 
 # The gate of a cell changes from 0 to 1 over a quarter of a block, midway between two integers. So it is exactly 0 or
 # 1 even if the block is rounded.
 _GATE_SLOPE = 4
 
 
-def period(degree: int, cells: int) -> int:
-    """Count the copies that a fold needs, for B-splines that the noise carries this many cells past their support.
-
-    The sawtooth rises over the support and the reach on either side. It starts one cell earlier, because a B-spline
-    also reads the next knot, whose offset is 1 less. One more cell is for the run back.
-    """
-    support = degree + 1
-    return support + 2 * cells + 2
-
-
 @part("short times")
-def patch_sums(
-    patch: Patch, degree: int, v: Expression, clock: Clock, width: float, eps: float
-) -> Expression:
+def patch_sums(layout: Layout, patch: Patch, v: Expression, clock: Clock, eps: float) -> Expression:
     """Compute one patch's share of p and of tau grad p, of shape (1 + d,).
 
-    The absolute error is about eps while tau is at most ``width`` cells. At later times the result is meaningless, and
-    the circuits switch it off.
+    The absolute error is about eps while tau is at most the layout's ``width`` in cells. At later times the result is
+    meaningless, and the circuits switch it off.
     """
     d = len(v)
-    cell = 2.0**-patch.box.level
-    basis_error = eps / patch.coefficients.max() / d
-    cells = reach(width, basis_error)
-    start_error = max(_START_SHARE * basis_error / amplification(degree, cells), _FINEST_START)
+    degree = layout.density.degree
+    placement = layout.density.placement
+    sides = placement.unit / 2**patch.box.level  # These are a cell's.
+    heights = heights_of(layout.density, patch)
+    basis_error = eps / heights.max() / d
+    cells = reach(layout.width, basis_error)
+    recurrence_error = basis_error * _slack(degree, cells)
+    start_error = max(recurrence_error / amplification(degree, cells), _FINEST_START)
     z_error = max(clock.eps / _Z_ERROR_DIVISOR, start_error)
-    tau, inverse_tau = clock.in_cells(cell, math.log(width * cell), start_error)
+    noises = {side: clock.in_cells(side, layout.direct_until(patch), start_error) for side in set(sides)}
 
     # A fold needs u >= 0. So cells are counted from an origin that no B-spline reaches, and u stops at a like place
     # after the last B-spline.
@@ -78,17 +72,28 @@ def patch_sums(
     folds = []
     axes = []
     for a in range(d):
-        u = clamp(v[a] / cell - origin[a], 0, last_u[a])
-        fold = Fold(u, period(degree, cells), bottom=-clearance)
-        knots = normal_at_knots(fold.offset, fold.distance, inverse_tau, z_error, start_error)
+        tau, inverse_tau = noises[sides[a]]
+        u = clamp((v[a] - placement.origin[a]) / sides[a] - origin[a], 0, last_u[a])
+        fold = Fold(u, direct_period(degree, cells), bottom=-clearance)
+        knots = normal_at_knots(
+            fold.offset, fold.distance, inverse_tau, z_error, start_error, clock.layer_price / d
+        )
         gate = _in_box(fold, box_lo[a], box_hi[a])
         cuts = _box_ends(u, knots, box_lo[a], box_hi[a], clearance)
-        D, Q = de_boor(
-            _degree_zero(knots, gate), fold.offset, tau, cuts, degree, _RECURRENCE_SHARE * basis_error
-        )
+        D, Q = de_boor(_degree_zero(knots, gate), fold.offset, tau, cuts, degree, recurrence_error)
         folds.append(fold)
         axes.append(Copies(values=D, slopes=Q))
-    return contract(coefficients(folds, indices, patch.coefficients), axes, eps)
+    return contract(coefficients(folds, indices, heights).hold(), axes, eps)
+
+
+def _slack(degree: int, cells: int) -> float:
+    """Find by how much `amplification` overstates what becomes of an error at a knot up to this many cells away.
+
+    A B-spline is a sum of truncated powers ``binomial(degree + 1, i) (u - i)^degree / degree!``, of either sign.
+    The error in Phi at the knot i is multiplied by one of them.
+    """
+    largest_power = math.comb(degree + 1, (degree + 1) // 2) * cells**degree / math.factorial(degree)
+    return min(amplification(degree, cells) / max(largest_power, 1), _MOST_SLACK)
 
 
 def _in_box(fold: Fold, lo: int, hi: int) -> Expression:

@@ -1,10 +1,11 @@
-"""The whole folded network, from (x, t) to the score.
+"""The whole folded network, from (x, t) to the quantity that was asked for.
 
 The package's docstring gives a tour and defines the words. This module joins the steps:
 
     score = pull / sigma,
 
-where the pull comes from a spline's circuits, from normal laws, or from an average of both.
+where the pull comes from a spline's circuits, from normal laws, or from an average of both. `quantities` has the
+formulas for the other quantities.
 """
 
 import math
@@ -16,20 +17,27 @@ from ....diffusion.parts import DensityParts
 from ....lemmas.scores.request import ScoreRequest
 from ....scores.network import Handover
 from ...algebra.arithmetic import multiply
-from ...algebra.expression import Expression, concatenate
-from ...algebra.piecewise_linear import clamp
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import clamp, magnitude
 from ..clock import MARGIN, Clock, clock_range
 from ..design import Design, Unsuited
 from ..normalising import Normaliser
 from .bands import Layout
 from .budget import Budget
 from .circuits import Circuits
-from .mixtures import Parts, averaged, normal_parts, require_affordable
-
-# The pull reaches its cut at K deviations of the noise. Points are normalised this many further out, as a margin.
-_SPARE_DEVIATIONS = 2
+from .extents import SPARE_DEVIATIONS, largest_height, radius_of, reach_of
+from .mixtures import NormalLaws, require_affordable
+from .part import Mixture, Part, Reweighted
+from .quantities import combined
 
 _SURE_SHARE = 1 / 4  # A network has at least this share of the weights that its layout estimates.
+
+# A fit on the longest path may spend this share of the network's weights to save one layer. It is a choice.
+_LAYER_SHARE = 1.3e-3
+
+# Past the circuits' reach, the spline's log is lowered by this much for each unit of distance, up to one unit. It is a
+# choice, which makes its weight in a mixture vanish.
+_FADING = 100.0
 
 
 def folded(given: ScoreRequest) -> Design:
@@ -58,7 +66,7 @@ def plan(given: ScoreRequest) -> Layout | None:
             "approximate this one with SplineDensity.from_function"
         )
     budget = Budget.of(given)
-    times = clock_range(given.schedule, given.t_min, given.t_max, budget.relative)
+    times = clock_range(given.schedule, given.t_min, given.t_max, budget.relative / budget.extent)
     least_tau = math.exp(times.lo)
     if not given.schedule.preserves_variance:
         # The product that gives y rounds in proportion to the largest x, and must still resolve the least noise.
@@ -69,63 +77,67 @@ def plan(given: ScoreRequest) -> Layout | None:
         budget.require_float64(least_tau)
         require_affordable(given.parts.normals)
         return None
-    largest_coefficient = max(patch.coefficients.max() for patch in spline.patches)
-    basis_error = budget.floor / largest_coefficient
-    budget.require_float64(least_tau, basis_error)
-    return Layout.cheapest(spline, times.lo, times.hi, budget.aliasing, basis_error)
+    basis_error = math.inf
+    coarsest_level = min(patch.box.level for patch in spline.own_patches)
+    if times.lo < math.log(spline.placement.unit.min() / 2**coarsest_level):  # Later, no patch is direct.
+        basis_error = budget.floor / largest_height(spline)
+    # The product that gives v rounds in proportion to 1 / m, which grows until tau passes the spline's radius.
+    last_tau = min(radius_of(spline), math.exp(times.hi))
+    budget.require_float64(least_tau / max(1, last_tau), basis_error)
+    return Layout.cheapest(spline, times.lo, times.hi, budget, is_alone=given.parts.normals is None)
 
 
 def _wire(given: ScoreRequest, layout: Layout | None, x: Expression, t: Expression) -> Expression:
-    """Build the score at x (d,) and t, inside the caller's builder."""
-    budget = Budget.of(given)
-    clock = Clock.from_time(t, given.schedule, given.t_min, given.t_max, budget.relative)
-    reach = _reach(given.parts, budget.K)
-    normaliser = Normaliser(t, given.schedule, given.t_min, given.t_max, reach, budget.relative)
+    """Build the quantity at x (d,) and t, inside the caller's builder."""
+    budget = layout.budget if layout else Budget.of(given)
+    times = given.schedule, given.t_min, given.t_max
+    layer_price = _LAYER_SHARE * layout.cost if layout else 0
+    clock = Clock.from_time(t, *times, budget.relative, budget.extent, layer_price)
+    normaliser = Normaliser(t, *times, reach_of(given.parts, budget.K), budget.relative)
     x = normaliser.to_unit(x)
 
     A = given.parts.A
-    if A is None:
-        pull = _pull(given.parts, layout, x, clock, budget)
-    else:
-        # Across the subspace x is pure noise, so the pull there is (A A^T x - x) / sigma, as in Appendix E.
-        K = budget.K
-        to_subspace = clamp(x @ (A @ A.T - np.eye(given.d)), -K, K)
-        across = multiply(to_subspace, clock.inverse_sigma, budget.relative)
-        along = _pull(given.parts, layout, x @ A, clock, budget)
-        pull = clamp(along @ A.T + across, -2 * K, 2 * K)
-
-    unit_score = multiply(pull.hold(), clock.inverse_sigma, budget.relative)
-    return normaliser.from_unit(unit_score, budget.relative)
+    law = _law(given.parts, layout, x if A is None else x @ A, clock, budget)
+    if given.quantity == "x0":
+        return _mean(law, A)
+    pull = _pull(law, A, x, clock, budget.K)
+    if given.quantity == "noise":
+        return -pull
+    if given.quantity == "score":
+        unit_score = multiply(pull.hold(), clock.inverse_sigma, budget.relative)
+        return normaliser.from_unit(unit_score, budget.relative)
+    return combined(given, pull, _mean(law, A), t, budget.extent)
 
 
-def _reach(density: DensityParts, K: float) -> float:
-    """Bound the entries of all but a negligible share of the diffused points, if m and sigma are at most 1."""
-    deviations = K + _SPARE_DEVIATIONS
-    radius = 1.0 if density.A is None else math.sqrt(density.base.d)  # of the cube, along any axis of x
-    if density.normals is not None:
-        laws = density.normals.components
-        farthest = np.linalg.norm(laws.centres, axis=1) + deviations * laws.deviations.max(axis=1)
-        radius = max(radius, float(farthest.max()))
-    return radius + deviations
-
-
-def _pull(
-    density: DensityParts, layout: Layout | None, x: Expression, clock: Clock, budget: Budget
-) -> Expression:
-    """Build sigma times the score, for a density that fills the space of x."""
-    K = budget.K
-    if layout is None:
-        assert density.normals is not None
-        return averaged(normal_parts(density.normals, 1, x, clock, K), clock.eps, K)
-
-    circuits = Circuits(layout, x, clock, budget)
-    spline_pull = circuits.pull()
+def _law(density: DensityParts, layout: Layout | None, x: Expression, clock: Clock, budget: Budget) -> Part:
+    """Build a density that fills the space of x, as one law."""
     if density.normals is None:
-        return spline_pull
+        assert layout is not None
+        return Circuits(layout, x, clock)
+    parts: list[Part] = [NormalLaws(density.normals, density.normal_share, x, clock, budget.K)]
+    if layout is not None:
+        # Far from its box the spline gives only its floor, which must not outweigh the normal laws.
+        reach = budget.extent + (budget.K + SPARE_DEVIATIONS) * clock.read(lambda scales: scales.sigma)
+        beyond_reach = clamp(magnitude(x) - reach, 0, 1).sum()
+        log_share = math.log1p(-density.normal_share) - _FADING * beyond_reach
+        parts.append(Reweighted(Circuits(layout, x, clock), log_share))
+    return Mixture(parts, budget)
 
-    # The spline is one more part of the mixture, beside the normal laws.
-    spline_log = circuits.log_density() + math.log1p(-density.normal_share)
-    laws = normal_parts(density.normals, density.normal_share, x, clock, K)
-    logs = concatenate([laws.logs, spline_log[None]])
-    pulls = concatenate([laws.pulls, spline_pull[None]])
-    return averaged(Parts(logs, pulls), clock.eps, K)
+
+def _pull(law: Part, A: np.ndarray | None, x: Expression, clock: Clock, K: float) -> Expression:
+    """Build sigma times the score, for a law that may lie on the subspace with the basis A."""
+    along = law.pulls()[0]
+    if along.bound > K:
+        along = clamp(along, -K, K)
+    if A is None:
+        return along
+    # Across the subspace x is pure noise, so the pull there is (A A^T x - x) / sigma, as in Appendix E.
+    to_subspace = clamp(x @ (A @ A.T - np.eye(len(x))), -K, K)
+    across = multiply(to_subspace, clock.inverse_sigma, clock.eps)
+    return clamp(along @ A.T + across, -2 * K, 2 * K)
+
+
+def _mean(law: Part, A: np.ndarray | None) -> Expression:
+    """Build the mean of x_0, for a law that may lie on the subspace with the basis A."""
+    along = law.means()[0]
+    return along if A is None else along.hold() @ A.T
