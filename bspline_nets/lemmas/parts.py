@@ -2,16 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import sympy
 
+from ..formulas.notation import names_in
 from ..formulas.parsing import parse_formula
 from ..formulas.vectorise import to_numpy
-from ..support.arguments import integer, interval_ends, real
-from .claims import Axis, Check
+from ..support.arguments import integer, interval_ends, real, real_array
+from ..support.messages import brief
+from .claims import Axis, Check, PointFunction, coordinate_names
 from .lemma import Domain, Lemma, claim, parameter
-from .parameters import checked_eps, dimension, error_bound, on_interval
+from .parameters import checked_eps, dimension, error_bound
 
+_MOST_INPUTS = 3  # a function is sampled on a grid, whose size is exponential in this
 _MOST_PRODUCTS = 1000  # the search has two axes for each
 
 # The table that is checked has 50 uneven knots with random values, nearly all inside this interval.
@@ -23,32 +28,86 @@ _TABLE_ROUNDING = 1e-11  # close knots give slopes in the thousands, which magni
 
 @dataclass
 class Approximation(Lemma):
-    """A continuous function of one variable is approximated to eps. ``f`` is None if it was given as a callable."""
+    """A continuous function of up to three inputs is approximated to eps, in each of its outputs.
+
+    Once it is checked, ``f`` is a formula, a list of several, or None if the function was given as a callable. The
+    ``interval`` is (lo, hi) for one input, and otherwise has such a pair for each.
+    """
 
     number = "parts"
     name = "approximate"
 
-    f: str | None = parameter("A formula in x.", "exp(x)")
-    interval: tuple[float, float] = on_interval([0.0, 1.0])
+    f: Any = parameter(
+        "A formula in x, or in x1, x2 and x3. Put ; between the formulas of several outputs.", "exp(x)"
+    )
+    interval: Any = parameter(
+        "The interval of x, as in 0,1, or of each input in turn, as in 0,1,-2,2.", [0.0, 1.0]
+    )
     eps: float = error_bound(1e-6)
 
     def __post_init__(self) -> None:
-        self.interval = interval_ends(self.interval)
+        self._box = _checked_box(self.interval)
+        self.interval = self._box if len(self._box) > 1 else self._box[0]
+        self._texts = [] if self.f is None else _checked_texts(self.f)
+        if self._texts:
+            self.f = self._texts if len(self._texts) > 1 else self._texts[0]
         self.eps = checked_eps(self.eps, below=math.inf)
 
     def domain(self) -> Domain:
-        """Give the interval."""
-        return (self.interval,)
+        """Give the interval of each input."""
+        return self._box
 
-    @claim("the network is within eps of a formula on an interval")
+    def formulas(self) -> list[sympy.Expr]:
+        """Read each output's formula. A single input may be typed as x or as x1, and is then called x."""
+        names = coordinate_names(len(self._box))
+        if len(names) > 1:
+            return [parse_formula(text, names) for text in self._texts]
+        return [
+            parse_formula(text, ["x1"]).xreplace({sympy.Symbol("x1"): sympy.Symbol("x")})
+            if "x1" in names_in(text)
+            else parse_formula(text, names)
+            for text in self._texts
+        ]
+
+    def function(self) -> PointFunction:
+        """Turn the formulas into one function, from points (n, inputs) to values (n, outputs)."""
+        outputs = [to_numpy(formula, coordinate_names(len(self._box))) for formula in self.formulas()]
+        return lambda x: np.column_stack([output(*x.T) for output in outputs])
+
+    @claim("the network is within eps of a formula on an interval or a box")
     def error(self) -> Check:
-        """Claim the formula's value."""
+        """Claim the formulas' values."""
         if self.f is None:
             raise ValueError(
                 "the network was built from a callable, which it does not record; use verify.check"
             )
-        reference = to_numpy(parse_formula(self.f, ["x"]), ["x"])
-        return Check([Axis("x", *self.interval)], reference, self.eps, formula=self.f)
+        names = coordinate_names(len(self._box))
+        axes = [Axis(name, *ends) for name, ends in zip(names, self._box, strict=True)]
+        is_provable = len(axes) == len(self._texts) == 1
+        return Check(axes, self.function(), self.eps, formula=self.formulas()[0] if is_provable else None)
+
+
+def _checked_box(interval: Any) -> Domain:
+    """Read (lo, hi), or such a pair for each input. The commands give all the ends in one flat list."""
+    shape = real_array("the intervals", interval).shape
+    is_flat = len(shape) == 1 and shape[0] % 2 == 0
+    if 0 in shape or not (is_flat or shape[1:] == (2,)):
+        raise ValueError(f"give an interval (lo, hi), or one for each input, but not {brief(interval)}")
+    pairs = np.reshape(interval, (-1, 2))
+    if len(pairs) > _MOST_INPUTS:
+        raise ValueError(
+            f"f may have at most {_MOST_INPUTS} inputs, but it has {len(pairs)}; "
+            "write it in a Builder, from parts that have fewer"
+        )
+    return tuple(map(interval_ends, pairs))
+
+
+def _checked_texts(f: Any) -> list[str]:
+    """List the formula of each output."""
+    texts = f.split(";") if isinstance(f, str) else f
+    if not (isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts)):
+        raise ValueError(f"f must be a formula, a list of formulas or one callable, but it is {brief(f)}")
+    return [text.strip() for text in texts]
 
 
 @dataclass

@@ -17,7 +17,7 @@ piece would need products of its own. The construction here lets all the pieces 
 3. **Check** (`misses`). Look for *misses*, which are points where the fit is too far from f, and fit again with those
    among the samples until there are none.
 
-4. **Wire** (`_wired`, below). X and all the L_k are columns of one table. The formula then takes D - 1 products,
+4. **Wire** (`wired_plan`, below). X and all the L_k are columns of one table. The formula then takes D - 1 products,
    however many pieces there are.
 
 For example, take x^2 on [0, 2] with two pieces and D = 2:
@@ -113,7 +113,7 @@ def smooth(
         misses = finder.find()
         if not len(misses):
             x.builder.record_evidence(finder.evidence)
-            return _wired(plan, x, fitter.is_vector_valued)
+            return wired_plan(plan, x, fitter.is_vector_valued)
         fitter.add_samples(misses)
         if attempt < _MOST_FRESH_FITS and fitter.shares(plan.pieces, misses).max() > _NEW_FEATURE:
             plan = fitter.cheapest()
@@ -138,7 +138,7 @@ def smooth_known(
     ``layer_price`` is the number of weights that the caller would give to save a layer. It favours a low degree.
     """
     fitter = _fitter(f, x, eps, interval)
-    return _wired(fitter.cheapest(layer_price / x.constant.size), x, fitter.is_vector_valued)
+    return wired_plan(fitter.cheapest(layer_price / x.constant.size), x, fitter.is_vector_valued)
 
 
 def _fitter(
@@ -156,7 +156,7 @@ def _constant(value: float) -> Function:
     return lambda x: np.full(len(x), value)
 
 
-def _wired(plan: Plan, x: Expression, is_vector_valued: bool) -> Expression:
+def wired_plan(plan: Plan, x: Expression, is_vector_valued: bool) -> Expression:
     """Build L_0 + X (L_1 + X (...)) from the inside out, reading X and every L_k from one table."""
     degree, n_knots, n_functions = plan.tables.shape
     columns = table(x, plan.pieces.knots, np.column_stack([zigzag(n_knots), *plan.tables]))
