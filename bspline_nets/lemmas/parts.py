@@ -30,7 +30,7 @@ _TABLE_ROUNDING = 1e-11  # close knots give slopes in the thousands, which magni
 class Approximation(Lemma):
     """A continuous function of up to three inputs is approximated to eps, in each of its outputs.
 
-    Once it is checked, ``f`` is a formula, a list of several, or None if the function was given as a callable. The
+    Once it is checked, ``f`` has the outputs' formulas with ; between them, or is None if it was a callable. The
     ``interval`` is (lo, hi) for one input, and otherwise has such a pair for each.
     """
 
@@ -50,7 +50,7 @@ class Approximation(Lemma):
         self.interval = self._box if len(self._box) > 1 else self._box[0]
         self._texts = [] if self.f is None else _checked_texts(self.f)
         if self._texts:
-            self.f = self._texts if len(self._texts) > 1 else self._texts[0]
+            self.f = "; ".join(self._texts)
         self.eps = checked_eps(self.eps, below=math.inf)
 
     def domain(self) -> Domain:

@@ -33,9 +33,8 @@ _WEIGHTS_PER_PIECE = 2.2  # Tables cost at least about this much.
 _WEIGHTS_PER_POLYNOMIAL = 100  # A polynomial feature seldom costs less than this, for its products.
 _SLACK = 1.15  # Features may pass their share by this factor, and the products then get less.
 _PEAKING_TOGETHER = 0.3  # About this part of the polynomial features err most at one point.
-_BAND = (
-    100.0  # Features share their knots, degree and folds if their weights in the sum are within this factor.
-)
+# Features share their knots, degree and folds if their weights in the sum are within this factor.
+_BAND = 100.0
 _MOST_FITS = 3
 _AIM = 0.85  # A further fit aims at this part of the share, since its error falls in steps.
 _CHECKS = 2048  # An error is estimated at this many values of the input, and as many nodes of the others.

@@ -27,9 +27,8 @@ _ACCEPTED = 0.92
 # The others are tuned, by the number of inputs. With three the products are many, so they and the sum get more.
 _SHARE_OF_SUM = {2: 0.2, 3: 0.3}
 _SHARE_OF_PRODUCTS = {2: 0.15, 3: 0.3}
-_OVERLAP = (
-    0.5  # The sum's error seldom peaks where the features' do, so they get back all but this part of it.
-)
+# The sum's error seldom peaks where the features' do, so they get back all but this part of it.
+_OVERLAP = 0.5
 _LEAST_OF_PRODUCTS = 0.5  # The products must be left this part of their share.
 
 # These steer the rounds, and are choices.
