@@ -24,7 +24,7 @@ def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray, restraint: f
     """Solve once for the core's non-zero entries, and once for each axis's features.
 
     Where the sum is free, a feature could grow large, and its products would then need more folds. So the loss also has
-    ``restraint`` times each feature's mean square over the nodes, in units of its mean square under the weights.
+    ``restraint`` times the features' mean size. A size is a sum of squares over the nodes, over what it was before.
     """
     weighted = values * weights[..., None]
     form = _with_best_core(form, weighted, weights)
@@ -69,7 +69,7 @@ def _with_best_features(
     right_sides = (wanted - np.matvec(with_constant, form.features[a]))[:, 1:]
 
     own = form.features[a][:, 1:]
-    prices = restraint / len(own) / np.average(own**2, axis=0, weights=by_node.sum(axis=1))
+    prices = restraint / rank / (own**2).sum(axis=0)
     normal = with_constant[:, 1:, 1:] + np.diag(prices)
     right_sides -= prices * own
 

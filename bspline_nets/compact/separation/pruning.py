@@ -27,7 +27,7 @@ _PRODUCT_COST = 40
 _RANKS_SHARE = 0.75  # Dropping features may use this much of the share, which leaves room for dropping terms.
 _FIRST_NEGLIGIBLE = 0.3  # The SVD first drops the singular values below this much of the share.
 _FINER_START = 6  # If that is not enough, it starts again with this many times less.
-_RESTRAINT = 3e-3  # This is the restraint of `refitted`, in units of the squared share.
+_RESTRAINT = 0.15  # This is the restraint of `refitted`, in units of the squared share.
 
 # These fractions of the features, and of the terms, are cut at first. Cutting ends when a fraction is below the last.
 _FIRST_FEATURE_CUT = 0.2

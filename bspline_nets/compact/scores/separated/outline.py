@@ -54,7 +54,8 @@ class Outline(NamedTuple):
             if parts.spline is not None:
                 outlines.append(_of_spline(parts.spline))
             if parts.normals is not None:
-                outlines.append(_of_normals(parts.normals.components.times(parts.normal_share), negligible))
+                masses = parts.normal_share * parts.normals.weights
+                outlines.append(_of_normals(parts.normals.components._replace(weights=masses), negligible))
         if not outlines:
             none = Lumps(np.empty((0, density.d)), np.empty((0, density.d)), np.empty(0))
             box = density.box if isinstance(density, SplineLaw) else _drawn_box(density)
