@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import bspline_nets as bn
+from bspline_nets.compact.scores.separated.fitting import PATIENT
 from bspline_nets.compact.scores.separated.quantities import ScoreProblem
 from bspline_nets.compact.scores.separated.sampling import first_axes, sampled, with_floor
 from bspline_nets.compact.separation.separation import Separator
@@ -25,7 +26,7 @@ def separated_figure():
     density = bn.SplineDensity.from_function("jump", N=64)
     eps, t_min, t_max = 1e-2, 1e-4, 5
     problem = ScoreProblem(ScoreRequest(density, eps, t_min, t_max, None))
-    grid = with_floor(sampled(problem, first_axes(problem)))
+    grid = with_floor(sampled(problem, first_axes(problem), PATIENT[1].grid))
     of_x, of_t = Separator(grid, 0.75).separated(0.75).tables
 
     figure = Figure((12, 7.5), layout="constrained")

@@ -36,15 +36,9 @@ class Built(NamedTuple):
 
 
 def _foldable(given: ScoreRequest) -> ScoreRequest:
-    """Return the request, unless its precision or its box rules out the folded construction."""
+    """Return the request, unless its precision rules out the folded construction."""
     if given.dtype == "float32":
         raise Unsuited("the folded network needs float64, since it finds p_t to eps^2")
-    spline = given.parts.spline
-    if spline is not None and not spline.placement.is_cube:
-        raise Unsuited(
-            "the folded network needs a spline on the cube [-1, 1]^d, with the same 2**(k + 1) cells along every axis; "
-            "make one with SplineDensity.from_function, and leave out the box"
-        )
     return given
 
 
@@ -57,7 +51,7 @@ CONSTRUCTIONS = {
     "mixture": Construction(mixture),
     "product": Construction(lambda given: independent(given, design_of)),
     "chain": Construction(lambda given: chain(given, design_of)),
-    "separated": Construction(separated, _least_separated),
+    "separated": Construction(partial(separated, patient=False), _least_separated),
     "folded": Construction(
         lambda given: folded(_foldable(given)), lambda given: least_size(_foldable(given))
     ),
@@ -86,6 +80,12 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
                     best = Built(design, network)
         except (Unsuited, TooFine, TooCostly) as refusal:
             refusals[name] = refusal
+    if best is None and method is None and isinstance(refusals.get("separated"), TooCostly):
+        # The quick attempt gave up in favour of a rival, but none has served.
+        try:
+            return smallest(given, "separated")
+        except (TooFine, TooCostly) as refusal:
+            refusals["separated"] = refusal
     if best is None:
         raise _joined(refusals)
     return best
@@ -94,6 +94,8 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
 def _candidates(given: ScoreRequest, method: str | None) -> dict[str, Construction]:
     """List the constructions to try. For a rotation or a subspace, the method is that of its base."""
     if not isinstance(given.density, EmbeddedDensity) or method == "folded":
+        if method == "separated":
+            return {method: Construction(partial(separated, patient=True))}
         return {method: CONSTRUCTIONS[method]} if method else CONSTRUCTIONS
     wrapper = {"wrapped": Construction(partial(embedded, design_of=partial(design_of, method=method)))}
     # The folded construction has a way of its own across a subspace, which shares its clock.

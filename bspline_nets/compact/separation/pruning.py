@@ -7,6 +7,7 @@ Least squares minimises a sum over the groups, but the bound is on the worst gro
 which multiplies its weights, and rises while that group is worse than the others. This is Lawson's method.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -59,28 +60,30 @@ class _Fit(NamedTuple):
 type _Cut = Callable[[Grid, _Fit, float], Tucker]
 
 
-def sparse_form(grid: Grid, share: float) -> tuple[Tucker, np.ndarray]:
+def sparse_form(grid: Grid, share: float, most_work: float = math.inf) -> tuple[Tucker, np.ndarray]:
     """Fit the grid's values to within this share of the bound, or raise `TooCostly` if the rank is too high.
 
-    Return the form, and the share of its squared bound that each group spends.
+    Return the form, and the share of its squared bound that each group spends. A refit's work is the number of values
+    times the square of the largest rank, and ``most_work`` limits it.
     """
-    fit = _first_fit(grid, _RANKS_SHARE * share)
+    most_rank = int(min(MOST_RANK, math.sqrt(most_work / grid.values.size)))
+    fit = _first_fit(grid, _RANKS_SHARE * share, most_rank)
     fit = _cut_down(grid, fit, _fewer_features, _FIRST_FEATURE_CUT, _RANKS_SHARE * share)
     fit = fit._replace(form=principal(fit.form, _measures(grid.weights * fit.emphasis)))
     fit = _cut_down(grid, fit, _fewer_terms, _FIRST_TERM_CUT, share)
     return fit.form, fit.spent
 
 
-def _first_fit(grid: Grid, share: float) -> _Fit:
+def _first_fit(grid: Grid, share: float, most_rank: int) -> _Fit:
     measures = _measures(grid.weights)
     emphasis = np.ones_like(grid.spent(1))
     negligible = _FIRST_NEGLIGIBLE * share / np.sqrt(grid.spent(1).mean())
     rounding = np.finfo(float).eps * np.abs(grid.values).max()
     while True:
         form = truncated(grid.values, measures, negligible)
-        if max(form.core.shape[:-1]) > MOST_RANK:
+        if max(form.core.shape[:-1]) > most_rank:
             raise TooCostly(
-                f"this function is no sum of products of {MOST_RANK} functions of each input; ask for a larger eps"
+                f"this function is no sum of products of {most_rank} functions of each input; ask for a larger eps"
             )
         fit = _improved(grid, form, emphasis, share)
         if fit.error <= share or negligible <= rounding:

@@ -58,12 +58,14 @@ class Separator:
         The function's samples.
     goal
         The share of the error bound that the finished network is to aim for.
+    most_work
+        The limit of `sparse_form`.
     """
 
-    def __init__(self, grid: Grid, goal: float) -> None:
+    def __init__(self, grid: Grid, goal: float, most_work: float = math.inf) -> None:
         self._grid = grid
         k = len(grid.axes)
-        self.form, self._spent = sparse_form(grid, goal * math.sqrt(_SHARE_OF_SUM[k]))
+        self.form, self._spent = sparse_form(grid, goal * math.sqrt(_SHARE_OF_SUM[k]), most_work)
         allowed = goal**2 * (1 - _SHARE_OF_SUM[k] - _SHARE_OF_PRODUCTS[k]) / k
         self._fitters = {
             a: TableFitter(grid, self.form, a, allowed)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ....diffusion.times import ScheduleLike, time_range
 from ....network.float32 import DType
 from ...algebra.expression import Expression
 from ...algebra.too_fine import TooFine
-from ...separation.grid import Grid
+from ...separation.grid import Grid, GridLimits
 from ...separation.separation import MOST_INPUTS, Separated, Separator
 from ..design import Wiring
 from .coordinates import Process
@@ -36,16 +37,38 @@ _OVERCORRECTION = (
 )
 
 
-def fitted(problem: Problem) -> Wiring:
+class Effort(NamedTuple):
+    """The largest grid, and the most work of one refit, that an attempt may take."""
+
+    grid: GridLimits
+    work: float
+
+
+# The key is the dimension. The first limits are for a density that has another construction, and keep an attempt to
+# about 10 s, 20 s and 2 minutes. The second keep it within 4 GB, but it may take many minutes.
+_QUICK = {
+    1: Effort(GridLimits(1000, 100_000), 3e8),
+    2: Effort(GridLimits(250, 1_500_000), 3e9),
+    3: Effort(GridLimits(120, 8_000_000), 1e10),
+}
+PATIENT = {
+    1: Effort(GridLimits(3000, 500_000), math.inf),
+    2: Effort(GridLimits(400, 5_000_000), math.inf),
+    3: Effort(GridLimits(150, 12_000_000), 1e11),
+}
+
+
+def fitted(problem: Problem, patient: bool = True) -> Wiring:
     """Find a network that is measured to meet the problem's bound.
 
     Raise `TooCostly` if the function has too much detail, and `TooFine` if rounding keeps the error too high.
     """
     rng = np.random.default_rng(0)
+    effort = (PATIENT if patient else _QUICK)[problem.law.d]
     axes = first_axes(problem)
     for _ in range(_MOST_GRIDS):
-        grid = sampled(problem, axes)
-        wiring, found = _fitted_on(grid, problem, rng)
+        grid = sampled(problem, axes, effort.grid)
+        wiring, found = _fitted_on(grid, problem, effort.work, rng)
         is_met = found.errors <= _ACCEPTED
         if is_met.all():
             return wiring
@@ -56,11 +79,13 @@ def fitted(problem: Problem) -> Wiring:
     )
 
 
-def _fitted_on(grid: Grid, problem: Problem, rng: np.random.Generator) -> tuple[Wiring, Measured]:
+def _fitted_on(
+    grid: Grid, problem: Problem, most_work: float, rng: np.random.Generator
+) -> tuple[Wiring, Measured]:
     """Refine the tables and the products until the network is accepted, or the grid turns out to be at fault."""
     finish = problem.finish(grid)
     goal = math.sqrt(_GOAL**2 - problem.reserved)
-    separator = Separator(with_floor(grid), goal)
+    separator = Separator(with_floor(grid), goal, most_work)
     goals = np.full(len(grid.axes[-1].nodes), goal)
     for _ in range(_MOST_PLANS):
         plan = separator.separated(goals)

@@ -26,7 +26,7 @@ _COARSEST_EPS = 0.1  # The documented bound on the output treats a larger eps as
 _LEVELLING = 0.75  # The pull that is fitted goes at most this far past K. It is tuned.
 
 
-def separated(given: ScoreRequest) -> Design:
+def separated(given: ScoreRequest, patient: bool = True) -> Design:
     """Design the separated network. Raise `Unsuited` past three dimensions, and otherwise what `fitted` does."""
     if given.d > MOST_DIMENSION:
         raise Unsuited(
@@ -34,9 +34,8 @@ def separated(given: ScoreRequest) -> Design:
         )
     if given.density.support_dimension < given.d:
         raise Unsuited("a separated network needs a density that fills its space")
-    return Design(
-        "separated", fitted(ScoreProblem(given) if given.quantity == "score" else PredictionProblem(given))
-    )
+    problem = ScoreProblem(given) if given.quantity == "score" else PredictionProblem(given)
+    return Design("separated", fitted(problem, patient))
 
 
 class PredictionProblem(Problem):

@@ -10,8 +10,6 @@ from ...separation.grid import Grid, GridLimits, Probes, resolved
 from ...separation.target import Samples, Target
 from .problem import Problem
 
-# The key is the dimension. These limits keep a hopeless attempt short, and any attempt within 4 GB.
-_GRID_LIMITS = {1: GridLimits(1500, 300_000), 2: GridLimits(400, 5_000_000), 3: GridLimits(150, 12_000_000)}
 _FIRST_NODES = 9
 
 _PROBES_IN_A_LUMP = 4
@@ -27,7 +25,7 @@ _SHARE_OF_RANGE = 0.1
 _STEEPEST_FALL = 0.03  # A node has at least this share of a neighbour's weight. It is tuned too.
 
 
-def sampled(problem: Problem, axes: list[Axis]) -> Grid:
+def sampled(problem: Problem, axes: list[Axis], most: GridLimits) -> Grid:
     """Refine these axes to a grid that resolves the function, or raise `TooCostly`."""
     d = problem.law.d
     coordinates = problem.coordinates
@@ -39,7 +37,7 @@ def sampled(problem: Problem, axes: list[Axis]) -> Grid:
         density_of_y = np.exp(exact.log_p + d * np.log(coordinates.stretch(scales)))
         return Samples(exact.fitted, density_of_y / problem.eps**2)
 
-    return resolved(Target(sample, integrated=d), axes, _probes(problem, axes[:-1]), _GRID_LIMITS[d])
+    return resolved(Target(sample, integrated=d), axes, _probes(problem, axes[:-1]), most)
 
 
 def with_floor(grid: Grid) -> Grid:
