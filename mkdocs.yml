@@ -14,6 +14,10 @@ nav:
       - constructions.md
       - inside.md
       - compact.md
+      - separated.md
+      - folded.md
+      - composite.md
+      - functions.md
       - your-own-lemma.md
       - scores.md
   - Exact scores:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...costs import TooCostly
+from ...costs import TooCostly, limits
 from ...support.arguments import kernel_array
 from ...support.compilation import kernel
 from .axes import STENCIL, Axis
@@ -30,6 +30,8 @@ _WEIGHT_ERROR = 0.05
 # A probe is missed if its error spends this share of the bound. All axes add to that error.
 MISS_SHARE = 0.4
 _MISSES_AT_ONCE = 4  # So many of the worst probes become nodes, since each brings many more with it.
+_POINTS_AT_ONCE = 2**18
+_BYTES_A_VALUE = 80  # The fit holds about ten arrays of the grid's size at once.
 _SETTLED_GROWTH = 1.1  # Refinement ends after a turn of all axes in which none grew by more than this.
 
 
@@ -51,7 +53,7 @@ class Grid(NamedTuple):
     values: np.ndarray
     weights: np.ndarray
 
-    def spent(self, squared_errors: np.ndarray) -> np.ndarray:
+    def spent(self, squared_errors: np.ndarray | float) -> np.ndarray:
         """Find the share of its squared bound that each group spends. The integrated axes keep the length 1."""
         axes = list(range(self.weights.ndim))
         sums = np.einsum(
@@ -61,7 +63,7 @@ class Grid(NamedTuple):
             axes,
             axes[self.integrated :],
         )
-        return np.expand_dims(sums, axes[: self.integrated])
+        return np.expand_dims(sums, tuple(axes[: self.integrated]))
 
     def interpolated(self, points: np.ndarray) -> np.ndarray:
         """Interpolate the values at points (n, k), which gives (n, q)."""
@@ -121,7 +123,7 @@ def resolved(target: Target, axes: Sequence[Axis], probes: Probes, most: GridLim
     misses = probes.points[:0]
     while True:
         axes = _settled(target, axes, misses, most, rng)
-        grid = _sampled(target, axes)
+        grid = _sampled(target, axes, n_outputs=at_probes.shape[1])
         spent = probes.weights * ((grid.interpolated(probes.points) - at_probes) ** 2).sum(axis=1)
         worst = np.argsort(-spent)[:_MISSES_AT_ONCE]
         new = probes.points[worst[spent[worst] > MISS_SHARE**2]]
@@ -145,12 +147,22 @@ def _settled(
     return axes
 
 
-def _sampled(target: Target, axes: list[Axis]) -> Grid:
+def _sampled(target: Target, axes: list[Axis], n_outputs: int) -> Grid:
+    """Evaluate the function at every node, a part of the grid at a time."""
     shape = _shape(axes)
-    points = np.stack(np.meshgrid(*(axis.nodes for axis in axes), indexing="ij", copy=False), axis=-1)
-    values, importance = target.sample(points.reshape(-1, len(axes)))
+    count = math.prod(shape)
+    limits.check_memory(
+        _BYTES_A_VALUE * count * n_outputs, "separating this function", "ask for a larger eps"
+    )
+    values = np.empty((count, n_outputs))
+    weights = np.empty(count)
+    for start in range(0, count, _POINTS_AT_ONCE):
+        chosen = np.arange(start, min(start + _POINTS_AT_ONCE, count))
+        index = np.unravel_index(chosen, shape)
+        points = np.column_stack([axis.nodes[i] for axis, i in zip(axes, index, strict=True)])
+        values[chosen], weights[chosen] = target.sample(points)
     volumes = math.prod(np.ix_(*(_lengths(target, axes, a) for a in range(len(axes)))))
-    return Grid(axes, target.integrated, values.reshape(*shape, -1), importance.reshape(shape) * volumes)
+    return Grid(axes, target.integrated, values.reshape(*shape, -1), weights.reshape(shape) * volumes)
 
 
 def _shape(axes: Sequence[Axis]) -> tuple[int, ...]:

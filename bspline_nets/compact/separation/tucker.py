@@ -7,6 +7,7 @@ Each axis has a few *features*, which are functions of that input alone. Feature
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def principal(form: Tucker, measures: Sequence[np.ndarray]) -> Tucker:
 def truncated(values: np.ndarray, measures: Sequence[np.ndarray], negligible: float) -> Tucker:
     """Separate values (n_1, ..., n_k, q) by an SVD along each axis. Drop the singular values below ``negligible``."""
     roots = [np.sqrt(measure) for measure in measures]
-    core = values * math.prod(np.ix_(*roots))[..., None]
+    core = values * reduce(np.multiply.outer, roots)[..., None]
     features = []
     for a, root in enumerate(roots):
         # The first column is the constant. The others span what is left, so all stay orthogonal to it.

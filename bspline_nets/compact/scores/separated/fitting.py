@@ -140,7 +140,7 @@ def fitted_under(
 
 
 def _wiring(problem: Problem, grid: Grid, plan: Separated, finish: Finish) -> Wiring:
-    reach = max(abs(axis.nodes).max() for axis in grid.axes[:-1])
+    reach = max(float(abs(axis.nodes).max()) for axis in grid.axes[:-1])
 
     def wire(x: Expression, t: Expression) -> Expression:
         y = problem.coordinates.wired(x, t, reach)
