@@ -17,12 +17,11 @@ from .knots import best_shifts, cheapest_knots
 from .sensitivity import Sensitivity
 from .tucker import Tucker, along
 
-# An entry costs one weight. A hinge costs two, of which the table that first asks for it is charged this much.
-_HINGE_PRICE = 1.0
+_HINGE_PRICE = 2  # The table that first asks for a hinge is charged its weight and its bias. An entry costs 1.
 
 # An error that the bound ignores still widens a feature's range, and so deepens its products. An error of the whole
 # range, at every node, is therefore charged this many times the tables' share of the bound. It is tuned.
-_RESTRAINT = 5
+_RESTRAINT = 2
 
 # Knots are chosen among points that cut each cell evenly, about this many for each knot that it is expected to need.
 _POINTS_PER_KNOT = 6

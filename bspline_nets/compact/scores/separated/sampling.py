@@ -22,7 +22,7 @@ _HEAVIEST_PROBE = 100
 # sum near the function in a gap between two modes, so that it leads out of the gap. It is tuned.
 _WEIGHT_OFF_THE_MASS = 0.05
 _SHARE_OF_RANGE = 0.1
-_STEEPEST_FALL = 0.03  # A node has at least this share of a neighbour's weight. It is tuned too.
+_STEEPEST_FALL = 0.05  # A node has at least this share of a neighbour's weight. It is tuned too.
 
 
 def sampled(problem: Problem, axes: list[Axis], most: GridLimits) -> Grid:
