@@ -106,7 +106,8 @@ class Budget(NamedTuple):
 
         An error f in p moves the pull by up to K f / p. Between two neighbouring terms, of which the lesser has the
         coefficient c, that costs (K f)^2 / c times a cell's volume in the squared error. If c is tiny or the neighbour
-        is missing, p falls through f within tau / K, which costs only ``K f width`` times that volume.
+        is missing, p falls through f within tau / K, which costs only ``K f width`` times that volume. Around a
+        lone term that rim lies up to K tau away, which lengthens it along each of the other axes.
         """
         if len(spline.own_patches) > 1:
             return self.floor
@@ -119,11 +120,12 @@ class Budget(NamedTuple):
         ]
         lesser = np.minimum(neighbours, heights)
         volume = np.prod(spline.placement.unit / 2**patch.box.level)
+        rim = width * (1 + self.K * width) ** (spline.d - 1)
         allowed = (_RIM_SHARE * min(self.of_pull, _COARSEST_EPS)) ** 2
 
         def excess(log_floor: float) -> float:
             error = self.K * math.exp(log_floor)
-            return math.log(volume * np.sum(error**2 / np.maximum(lesser, error / width)) / allowed)
+            return math.log(volume * np.sum(error**2 / np.maximum(lesser, error / rim)) / allowed)
 
         least = math.log(self.floor)
         if excess(least) >= 0:
