@@ -36,7 +36,7 @@ from .folding import FADE
 # `Layout.cheapest` tries each pair of these. Shorter bands need fewer Gaussians, but more grids. A smaller width needs
 # fewer copies of the recurrence, but finer grids.
 _BANDS_PER_OCTAVE = (1, 2, 3, 4)
-_WIDTHS = (1, 0.8, 0.65, 0.55, 0.45, 0.38, 0.31, 0.25, 0.18)
+_WIDTHS = (1, 0.7, 0.45, 0.25)
 _MOST_PER_TERM = 28  # In one dimension, this keeps a further coefficient within the goal of 30 weights.
 
 # A Gaussian is cut off where its height is this many times e^2. The mass beyond is about five times smaller than that
@@ -127,10 +127,13 @@ class Layout:
             return budget.floor_for(density, width) if is_alone else budget.floor
 
         least_floor = floor(max(_WIDTHS))
+        # The recurrence reaches a whole number of cells, so the widths that just fill them are tried too.
+        spread = deviations(least_floor / largest_height(density) / density.d) * math.exp(3 * MARGIN)
+        widths = [*_WIDTHS, *(cells / spread for cells in range(1, int(spread) + 1))]
         options = [
             cls(density, lo, hi, budget, is_alone, least_floor, per_octave, width)
             for per_octave in _BANDS_PER_OCTAVE
-            for width in _WIDTHS
+            for width in widths
         ]
         if density.d == 1:
             lean = [option for option in options if option.per_term <= _MOST_PER_TERM]
