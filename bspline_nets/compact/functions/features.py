@@ -5,7 +5,6 @@ products for each feature. So tables win at a coarse eps, and polynomials at a f
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -36,7 +35,9 @@ _PEAKING_TOGETHER = 0.3  # About this part of the polynomial features err most a
 # Features share their knots, degree and folds if their weights in the sum are within this factor.
 _BAND = 100.0
 _MOST_FITS = 3
-_AIM = 0.85  # A further fit aims at this part of the share, since its error falls in steps.
+_LEAST_GROWTH = 0.1  # Weights grow at least as this power of the accuracy.
+_LEAST_STEP = 0.2  # A further fit asks for at least this part of what the last one did.
+_AIM = 0.9  # It aims at this part of the share, since its error falls in steps.
 _CHECKS = 2048  # An error is estimated at this many values of the input, and as many nodes of the others.
 
 type _Wiring = Callable[[Expression], Expression]
@@ -100,9 +101,8 @@ class FeatureFitter:
         slopes = form.slopes(a)[1:].reshape(self._values.shape[1], -1) * np.sqrt(grid.weights.max())
         self._sensitivities = abs(slopes).max(axis=1)
         rng = np.random.default_rng(0)
-        self._slopes = slopes[
-            :, np.union1d(abs(slopes).argmax(axis=1), rng.integers(0, slopes.shape[1], _CHECKS))
-        ]
+        checked_nodes = np.union1d(abs(slopes).argmax(axis=1), rng.integers(0, slopes.shape[1], _CHECKS))
+        self._slopes = slopes[:, checked_nodes]
         self._checks = self._axis.at(rng.uniform(0, len(self._values) - 1, _CHECKS))
 
     def pieces(self, share: float) -> float:
@@ -113,42 +113,44 @@ class FeatureFitter:
 
     def fitted(self, share: float) -> Fit:
         """Find the features with the fewest weights, or those with the least error if none keep to the share."""
-        pieces = self.pieces(share)
-        methods = [self._from_tables, self._from_polynomials]
-        least_weights = [_WEIGHTS_PER_PIECE * pieces, _WEIGHTS_PER_POLYNOMIAL * self._values.shape[1]]
-        # The method that may be cheaper goes first. The other is skipped if it cannot win.
-        fits: list[Fit] = []
-        for i in np.argsort(least_weights):
-            if not any(
-                fit.error <= _SLACK * share and fit.features.weights <= least_weights[i] for fit in fits
-            ):
-                with suppress(TooFine, TooCostly):
-                    fits.append(methods[i](share))
+        allowed = _SLACK * share
+        least_weights = {
+            self._as_tables: _WEIGHTS_PER_PIECE * self.pieces(share),
+            self._as_polynomials: _WEIGHTS_PER_POLYNOMIAL * self._values.shape[1],
+        }
+        fits = []
+        to_beat = np.inf
+        for method in sorted(least_weights, key=least_weights.__getitem__):
+            # Each method only aims at its share. So ask it for more until it gets there, or can no longer win.
+            asked = share
+            weights = least_weights[method]
+            for _ in range(_MOST_FITS):
+                if weights >= to_beat:
+                    break
+                try:
+                    fits.append(self._measured(method(asked)))
+                except TooFine, TooCostly:
+                    break
+                features, error = fits[-1]
+                weights = features.weights * max(error / allowed, 1) ** _LEAST_GROWTH
+                if error <= allowed:
+                    to_beat = min(to_beat, weights)
+                else:
+                    asked *= max(_AIM * share / error, _LEAST_STEP)
         if not fits:
             raise too_detailed()
-        return min(fits, key=lambda fit: (max(fit.error, _SLACK * share), fit.features.weights))
+        return min(fits, key=lambda fit: (max(fit.error, allowed), fit.features.weights))
 
     def _measured(self, features: Features) -> Fit:
         errors = features(self._checks)[:, 1:] - self._axis.interpolation(self._checks) @ self._values
         return Fit(features, float(abs(errors @ self._slopes).max()))
 
-    def _from_tables(self, share: float) -> Fit:
+    def _as_tables(self, share: float) -> Features:
         tables = self._tables.fitted(np.asarray(share**2)).tables
-        wire = partial(tabulated, tables=tables, dtype="float64")
-        return self._measured(Features(wire, self._axis, tables.knots))
+        return Features(partial(tabulated, tables=tables, dtype="float64"), self._axis, tables.knots)
 
-    def _from_polynomials(self, share: float) -> Fit:
-        """Guess how far the features' errors add up, and ask for more if they add up further."""
-        count = self._values.shape[1]
-        share_of_each = share / max(_PEAKING_TOGETHER * count, 1)
-        for _ in range(_MOST_FITS):
-            fit = self._measured(self._polynomials_within(share_of_each))
-            if fit.error <= _SLACK * share:
-                break
-            share_of_each *= _AIM * max(share / fit.error, 1 / count)
-        return fit
-
-    def _polynomials_within(self, share_of_each: float) -> Features:
+    def _as_polynomials(self, share: float) -> Features:
+        share_of_each = share / max(_PEAKING_TOGETHER * self._values.shape[1], 1)
         weights = self._sensitivities * np.ptp(self._values, axis=0)
         band_of = np.floor(np.log(weights.max() / weights) / np.log(_BAND))
         bands = [np.flatnonzero(band_of == band) for band in np.unique(band_of)]
