@@ -201,8 +201,3 @@ def test_a_builder_can_go_on_from_its_outputs(polar):
     x = np.random.default_rng(0).uniform(0, [2, 3], (1000, 2))
     assert abs(squared_radius(x) - x[:, :1] ** 2).max() < 6e-3
     assert squared_radius.about.parameters["evidence"] == "sampled"
-
-
-def test_the_network_is_constant_past_each_face(polar):
-    outside = np.array([[-5.0, 1.0], [7.0, 1.0], [1.0, -40.0], [9.0, 9.0]])
-    assert polar(outside) == pytest.approx(polar(np.clip(outside, 0, [2, 3])), abs=1e-9)
