@@ -22,6 +22,8 @@ RUN_ELSEWHERE = (
     "score_cases.py",
     "many_dimensions.py",
     "gallery.py",
+    "folding.py",
+    "functions.py",
     "diffusers_orders.py",
 )
 SLOW_SCRIPTS = ("literal_score.py", "sampling.py")

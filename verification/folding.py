@@ -1,13 +1,10 @@
 """Draw docs/gallery/folding.png. Every curve is the output of a network's own weights."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from bspline_nets import compact
 from bspline_nets.compact.scores.folded.folding import Fold, coefficients
-from bspline_nets.verify import figures
 
 PERIOD = 5
 N_BUMPS = 17
@@ -54,8 +51,3 @@ def folding_figure() -> Figure:
             ax.axvspan(top, top + 1, color="0.9")
     of_copy.set(xlabel="place u, in cells", xlim=(u[0], u[-1]), xticks=np.arange(0, u[-1] + 1, PERIOD))
     return figure
-
-
-if __name__ == "__main__":
-    with figures.saving(Path(__file__).parents[1] / "docs" / "gallery" / "folding.png") as save:
-        save(folding_figure())

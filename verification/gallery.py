@@ -1,8 +1,9 @@
-"""Draw the pictures of docs/gallery.md."""
+"""Draw the pictures in docs/gallery."""
 
 from pathlib import Path
 
 import numpy as np
+from folding import folding_figure
 from matplotlib.figure import Figure
 
 import bspline_nets as bn
@@ -93,6 +94,7 @@ def convergence_figure():
 
 
 PICTURES = {
+    "folding.png": folding_figure,
     "separated.png": separated_figure,
     "convergence.png": convergence_figure,
     "toys.png": toys_figure,

@@ -4,8 +4,10 @@
 
 - `algebra` has `Builder` and the functions on its expressions, in which all these networks are written.
 - `gadgets` has Lemmas F.4-F.10 and B.1, one file for each. Start with `gadgets.f10_gaussian`.
-- `scores` has Theorem 3.1, and opens with a tour of its network.
-- `diffused` has Lemmas B.2 and B.3, which reuse the score network's clock and recurrence.
+- `separation` writes a function of several inputs as a short sum of products of tables.
+- `functions` has `approximate` for several inputs, which builds on that.
+- `scores` has Theorem 3.1 in several constructions, each of which opens with a tour.
+- `diffused` has Lemmas B.2 and B.3, which reuse the folded score network's clock and recurrence.
 """
 
 from .algebra.approximation import smooth

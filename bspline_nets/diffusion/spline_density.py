@@ -48,8 +48,8 @@ class SplineDensity(SplineLaw):
     degree
         The B-splines' degree, from 0 to 7.
     box
-        A pair (lo, hi) for all axes, or one for each. By default it is the cube [-1, 1]^d. A score network needs the
-        cube, and ``2**(k + 1)`` cells along every axis.
+        A pair (lo, hi) for all axes, or one for each. By default it is the cube [-1, 1]^d. The paper's network needs
+        the cube, and ``2**(k + 1)`` cells along every axis.
 
     Attributes
     ----------

@@ -158,10 +158,9 @@ def test_a_transparent_pixel_has_no_mass():
 
 
 @pytest.mark.parametrize("density", [bn.SplineDensity([1, 1], 0, (0, 1)), bn.SplineDensity([1, 2, 1], 0)])
-@pytest.mark.parametrize("build", [bn.compact.score, bn.paper.score])
-def test_a_network_refuses_a_spline_off_the_cubes_knots(density, build):
+def test_the_papers_network_refuses_a_spline_off_the_cubes_knots(density):
     with pytest.raises(ValueError, match=r"on the cube \[-1, 1\]"):
-        build(density, eps=0.1, t_min=0.1, t_max=1)
+        bn.paper.score(density, eps=0.1, t_min=0.1, t_max=1)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ from .knots import best_shifts, cheapest_knots
 from .sensitivity import Sensitivity
 from .tucker import Tucker, along
 
-_HINGE_PRICE = 2  # The table that first asks for a hinge is charged its weight and its bias. An entry costs 1.
+_HINGE_PRICE = (
+    2  # The table that first asks for a hinge is charged its weight and its bias. An entry costs 1.
+)
 
 # An error that the bound ignores still widens a feature's range, and so deepens its products. An error of the whole
 # range, at every node, is therefore charged this many times the tables' share of the bound. It is tuned.
