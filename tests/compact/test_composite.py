@@ -107,6 +107,12 @@ def test_a_subspace_of_a_rotation_reports_its_bases_method(d, quantity, schedule
     require_promises(net, density, 3e-2)
 
 
+@slow
+def test_a_subspace_holds_its_bound_in_float32():
+    density = LEFT.on_subspace([[0.6], [0.8]])
+    require_promises(bn.compact.score(density, 1e-2, 1e-6, 10, dtype="float32"), density, 1e-2)
+
+
 def test_a_turned_product():
     density = bn.ChainDensity.product([LEFT, RIGHT, LEFT, LEFT]).rotated(ortho_group.rvs(4, random_state=0))
     net = bn.compact.score(density, 0.1, 1e-2, 3)

@@ -34,8 +34,7 @@ from .corrections import corrections, sensitivity
 from .evidence import FittedEvidence, fitted_quantity
 from .parts import Designer
 from .products import marginals, states_for
-from .tables import product
-from .times import Moments, noise_bound, of_time
+from .times import noise_level, score_of_noise
 
 # These are tuned shares of one axis's error, eps / sqrt(d), and add in squares. The two fits have most, since they are
 # most of the weights, and each keeps a margin of its own.
@@ -43,13 +42,10 @@ _MARGINAL_SHARE = 0.6
 _EVIDENCE_SHARE = 0.7
 _TABLE_SHARE = 0.25
 _PRODUCT_SHARE = 0.2
-_SCALE_SHARE = 0.15  # This is for the score's factor 1 / sigma.
 
 _COARSEST_AMPLITUDE = (
     0.02  # No amplitude has a larger error, so that the estimates, which are linear, still hold.
 )
-_COARSEST_SCALE = 0.004  # The factor 1 / sigma, and the product with it, are each off by at most this share.
-_BELOW_BOUND = 0.98  # The noise is cut at this share of its bound, which leaves room for those two.
 _FADING_WIDTH = 0.25  # A correction is switched off over this many deviations of the noise.
 
 
@@ -91,18 +87,11 @@ class _Chain(NamedTuple):
         )
         if fitted_quantity(given) != "noise":
             return alone + correction
-        level = _BELOW_BOUND * noise_bound(given)
-        noise = clamp(alone + _faded(correction, alone, level), -level, level)
-        return noise if given.quantity == "noise" else self._score(noise, t)
-
-    @part("over sigma")
-    def _score(self, noise: Expression, t: Expression) -> Expression:
-        """Divide the noise by minus sigma."""
-        given = self.given
-        relative = min(_SCALE_SHARE * self.each, _COARSEST_SCALE)
-        factor = of_time(given, t, lambda now: -1 / now.sigma, lambda now: relative / now.sigma)
-        error = min(_PRODUCT_SHARE * self.each, _COARSEST_SCALE) / Moments.throughout(given).sigma.max()
-        return product(noise, factor, error)
+        level = noise_level(given)
+        noise = alone + _faded(correction, alone, level)
+        if given.quantity == "noise":
+            return clamp(noise, -level, level)
+        return score_of_noise(given, t, noise, self.each * math.sqrt(given.d))
 
 
 @part("far points")

@@ -22,9 +22,8 @@ _WASTEFUL = 0.5  # Below this error, a smaller network is worth another build.
 
 _MOST_REFINEMENTS = 4
 _ROUNDING_RULES = 2  # An error past this that a refinement makes worse is one of rounding.
-_MOST_TIGHTENING = (
-    8  # One refinement divides the slack by at most this, since a large error need not be linear in it.
-)
+# One refinement divides the slack by at most this, since a large error need not be linear in it.
+_MOST_TIGHTENING = 8
 
 # Many times are screened with a few draws each, and then some times near the worst. The worst of those are
 # measured with many draws.
@@ -72,7 +71,7 @@ def checked(given: ScoreRequest, design_at: Callable[[float], Design], most_slac
             break
     if error <= _ACCEPTED:
         return design
-    remedy = 'for dtype="float64"' if given.dtype == "float32" else "bring the data nearer to 0"
+    remedy = "for float64" if given.dtype == "float32" else "bring the data nearer to 0"
     raise TooFine(
         f"in {given.dtype}, the {design.method} network's error stays at {error:.2g} times eps; "
         f"ask for a larger eps or t_min, or {remedy}"
@@ -127,15 +126,13 @@ def _squared_errors(
 
     # The exact values are taken at the inputs as the network sees them, after any rounding.
     inputs = np.column_stack([x, times.repeat(n)]).astype(given.dtype).astype(float)
+    seen_times = np.clip(inputs[::n, -1], given.t_min, given.t_max)
     exact = [
-        given.density.predict(
-            rows[:, :-1], np.clip(rows[0, -1], given.t_min, given.t_max), given.schedule, given.quantity
-        )
-        for rows in np.split(inputs, len(times))
+        given.density.predict(points, t, given.schedule, given.quantity)
+        for points, t in zip(np.split(inputs[:, :-1], len(times)), seen_times, strict=True)
     ]
-    misses = (forward_pass(network, inputs, given.dtype) - np.vstack(exact)) * (
-        given.eps / now.allowed[:, None]
-    )
+    found = forward_pass(network, inputs, given.dtype)
+    misses = (found - np.vstack(exact)) * given.eps / now.allowed[:, None]
     return (weights * (misses**2).sum(axis=1)).reshape(len(times), n)
 
 

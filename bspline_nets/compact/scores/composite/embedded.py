@@ -21,7 +21,7 @@ from ..design import Design, Unsuited
 from .checking import checked
 from .parts import Designer, request_for
 from .tables import product
-from .times import Moments, bounded, noise_bound, of_time
+from .times import Moments, bounded, noise_bound, of_time, score_of_noise
 
 # These shares of eps are choices. The base is by far the largest part, and it keeps a margin of its own.
 _BASE_SHARE = 0.95
@@ -34,27 +34,34 @@ _WEIGHTS_PER_PRODUCT = 150  # This is typical, with the carries of its factor.
 
 def embedded(given: ScoreRequest, design_of: Designer) -> Design:
     """Design the network of a rotation or a subspace. It reports the method of its base's design."""
-    density = given.density
-    if not isinstance(density, EmbeddedDensity):
-        raise Unsuited(f"a {type(density).__name__} is no rotation and lies on no subspace")
-    base, A = given.parts.base, given.parts.A  # An embedding of an embedding has one matrix here.
-    assert A is not None
-    is_rotation = given.d == base.d
-    bound = noise_bound(given) * (1 if is_rotation else 2)
+    if not isinstance(given.density, EmbeddedDensity):
+        raise Unsuited(f"a {type(given.density).__name__} is no rotation and lies on no subspace")
 
     def design_at(slack: float) -> Design:
-        inner = design_of(request_for(given, base, slack * _BASE_SHARE * given.eps, given.quantity))
-
-        def wire(x: Expression, t: Expression) -> Expression:
-            z = (x @ A).hold()
-            output = inner.wire(z, t).hold() @ A.T
-            if not is_rotation:
-                output = output + _across(given, A, x, z, t, slack)
-            return bounded(given, t, output, bound)
-
-        return inner._replace(wire=wire)
+        if given.quantity != "score" or given.dtype == "float64":
+            return _placed(given, design_of, slack)
+        # A score spans too many decades to be mixed by a matrix in float32. The noise does not.
+        noise = _placed(request_for(given, given.density, given.eps, "noise"), design_of, slack)
+        return noise._replace(wire=lambda x, t: score_of_noise(given, t, noise.wire(x, t), slack * given.eps))
 
     return checked(given, design_at)
+
+
+def _placed(given: ScoreRequest, design_of: Designer, slack: float) -> Design:
+    """Design the base's network, and wire the formula around it."""
+    base = given.parts.base
+    A = given.parts.A  # An embedding of an embedding has one matrix here.
+    assert A is not None
+    inner = design_of(request_for(given, base, slack * _BASE_SHARE * given.eps, given.quantity))
+
+    def wire(x: Expression, t: Expression) -> Expression:
+        z = (x @ A).hold()
+        along = inner.wire(z, t).hold() @ A.T
+        if given.d == base.d:
+            return bounded(given, t, along, noise_bound(given))
+        return bounded(given, t, along + _across(given, A, x, z, t, slack), 2 * noise_bound(given))
+
+    return inner._replace(wire=wire)
 
 
 @part("across the subspace")
@@ -74,10 +81,9 @@ def _across(
 
     def times_gain(offsets: Expression) -> Expression:
         error = slack * _PRODUCT_SHARE * always.allowed.min() / math.sqrt(len(offsets))
+        term = product(clamp(offsets, -farthest, farthest), gain, error)
         # Far away, this term would otherwise swamp the base's, and the sum might not point back.
-        return bounded(
-            given, t, product(clamp(offsets, -farthest, farthest), gain, error), noise_bound(given)
-        )
+        return bounded(given, t, term, noise_bound(given))
 
     # Coordinates across the subspace need fewer products than those of x, but two more dense matrices.
     if 2 * d * (d - rank) < (_WEIGHTS_PER_PRODUCT + 2 * d) * rank:

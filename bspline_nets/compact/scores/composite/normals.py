@@ -109,17 +109,18 @@ class _Mixture(NamedTuple):
 
         excess = laws.variances - laws.variances.min()
         errors = np.append(np.full(laws.rank, tolerances.mean / math.sqrt(laws.rank)), tolerances.variance)
+        narrowness = laws.narrowest(tolerances.always) / laws.widest(tolerances.always)
         averages = averaged(
             logits,
             np.column_stack([laws.places, excess]),
             weight_error=tolerances.weight,
-            least_weight=float(
-                (laws.narrowest(tolerances.always) / laws.widest(tolerances.always)).min() ** 2
-            ),
+            least_weight=float(narrowness.min() ** 2),
             relative_error=tolerances.average,
             errors=errors,
         )
-        return averages[:-1].hold(), averages[-1].within(0, excess.max()).hold() + laws.variances.min()
+        mean = averages[:-1].hold()
+        variance = averages[-1].within(0, excess.max()).hold() + laws.variances.min()
+        return mean, variance
 
     def _linear_logits(self, point: Expression, t: Expression) -> Expression:
         """Build the logits (k,) for equal variances from (x, m): log w_k, plus the affinity over s^2."""
@@ -127,9 +128,8 @@ class _Mixture(NamedTuple):
         tolerances = self.tolerances
         sharpness = self._sharpness()
         factor = of_time(self.given, t, sharpness, lambda now: tolerances.sharpness(now, sharpness(now)))
-        return np.log(laws.weights) + self._affinities(
-            point, factor, tolerances.logit(tolerances.always).min()
-        )
+        error = tolerances.logit(tolerances.always).min()
+        return np.log(laws.weights) + self._affinities(point, factor, error)
 
     def _sharpness(self) -> OfTime:
         """Give m / s^2, but stop its growth once the nearest two components are apart for all purposes.
@@ -162,10 +162,11 @@ class _Mixture(NamedTuple):
         def logit_errors(now: Moments) -> np.ndarray:
             return np.outer(tolerances.logit(now), np.ones(len(variances)))
 
-        # A component has weight only where its square is about d + 2 times its variance.
-        precision = of_time(
-            given, t, precisions, lambda now: logit_errors(now) * precisions(now) / (given.d + 2)
-        )
+        def precision_errors(now: Moments) -> np.ndarray:
+            # A component has weight only where its square is about d + 2 times its variance.
+            return logit_errors(now) * precisions(now) / (given.d + 2)
+
+        precision = of_time(given, t, precisions, precision_errors)
         log_height = of_time(given, t, log_heights, logit_errors)
         exponents = product(squares.within(0, math.inf), precision[own], tolerances.exponent)
         return (np.log(laws.weights) + log_height[own] - exponents / 2).hold()

@@ -1,5 +1,6 @@
 """Functions of the time, and the bound on the output that depends on it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from ....network.parts import part
 from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp, limited
 from ..clock import schedule_fit
+from ..separated.coordinates import Process
+from ..separated.over_sigma import OverSigma
 from .tables import tabulated
 
 _GRID_POINTS = 4096  # in each of the three spacings of `time_grid`
@@ -22,6 +25,7 @@ _NEAREST_TO_END = 1e-9  # This is the share of the range of times that the last 
 # normal law's tail costs under a fifth of eps.
 _LIMIT_ERROR = 0.02
 _LIMIT_MARGIN = 0.001  # This covers the table between the grid's points, and rounding.
+_BELOW_BOUND = 0.98  # A noise is cut at this share of the bound, which leaves room for dividing it by sigma.
 
 
 class Moments(NamedTuple):
@@ -84,6 +88,22 @@ def of_time(given: ScoreRequest, t: Expression, f: OfTime, tolerance: OfTime) ->
 def noise_bound(given: ScoreRequest) -> float:
     """Give the level at which an entry of the noise is cut, which is the documented bound on sigma times the score."""
     return compact_output_bound(given.eps, given.d)
+
+
+def noise_level(given: ScoreRequest) -> float:
+    """Give the level at which `score_of_noise` cuts."""
+    return _BELOW_BOUND * noise_bound(given)
+
+
+def score_of_noise(given: ScoreRequest, t: Expression, noise: Expression, eps: float) -> Expression:
+    """Cut the noise (d,) and divide it by minus sigma. That adds about a quarter of this eps to its error."""
+    level = noise_level(given)
+    process = Process(given.schedule, given.t_min, given.t_max)
+    # The noise's mean square is at most that of z, which is d.
+    division = OverSigma.of(
+        process, eps, given.dtype, given.d, level, lambda t: np.full(len(t), math.sqrt(given.d))
+    )
+    return division.wired(clamp(-noise, -level, level), t, given.dtype)
 
 
 @part("output bound")
