@@ -1,6 +1,6 @@
 """Build the score networks of chains in 5 to 40 dimensions, and of normal mixtures, and measure each one.
 
-It prints the tables of docs/composite.md. Arguments choose among them: chains, mixtures.
+It prints the tables of docs/composite.md. Arguments choose among them: chains, per-axis, mixtures.
 """
 
 import sys
@@ -40,7 +40,12 @@ def chains():
     }
     for name, make in kinds.items():
         for d in DIMENSIONS:
-            yield name, make(d), "chain"
+            yield name, make(d), "chain", EPS
+
+
+def equal_error_per_axis():
+    for d in DIMENSIONS:
+        yield "Markov chain", markov_chain(d), "chain", EPS * (d / 20) ** 0.5
 
 
 def mixtures():
@@ -54,19 +59,19 @@ def mixtures():
         "five random modes": bn.GaussianMixture(np.ones(5), rng.normal(size=(5, 100)), 0.2),
     }
     for name, density in targets.items():
-        yield name, density, "mixture"
+        yield name, density, "mixture", EPS
 
 
-TABLES = {"chains": chains, "mixtures": mixtures}
+TABLES = {"chains": chains, "per-axis": equal_error_per_axis, "mixtures": mixtures}
 
 
 def passes(targets):
     """Print a row for each target, and tell whether all errors are within eps."""
     print("| Target | d | S | S / d | L | Error / eps |\n|---|---|---|---|---|---|")
     errors = []
-    for name, density, method in targets:
-        net = bn.compact.score(density, EPS, T_MIN, T_MAX, method=method)
-        errors.append(bn.score_error(net, density, TIMES, points=8192, seed=1).value.max() / EPS)
+    for name, density, method, eps in targets:
+        net = bn.compact.score(density, eps, T_MIN, T_MAX, method=method)
+        errors.append(bn.score_error(net, density, TIMES, points=8192, seed=1).value.max() / eps)
         S = net.size.S
         print(
             f"| {name} | {density.d} | {S:,} | {S // density.d:,} | {net.size.L} | {errors[-1]:.2f} |",
