@@ -7,7 +7,6 @@ replaced by `smooth`.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from ...algebra.arithmetic import MOST_FOLDS, folded_products, multiply, product
 from ...algebra.expression import Expression
 from ...algebra.fitting import Function
 from ...algebra.piecewise_linear import table
+from ...algebra.polyline import Polyline, polyline
 
 type Smoother = Callable[[Function, Expression, Function, tuple[float, float]], Expression]
 
@@ -24,58 +24,13 @@ type Smoother = Callable[[Function, Expression, Function, tuple[float, float]], 
 _WEIGHTS_OF_SMOOTH = 900
 _WEIGHTS_PER_HINGE = 2  # A knot costs these, and one more for each function.
 _GRID_POINTS = 4096  # This leaves over ten points on each piece of one function's longest table.
-_FIRST_WINDOW = 128  # The search for the end of a piece first looks this many points ahead.
 _BOUND_OVER_TYPICAL = 2.4  # A product's largest error is this many times its root mean square.
 
 
-class Polyline(NamedTuple):
-    """The knots (n,) of k piecewise-linear functions, and their values (n, k) there."""
-
-    knots: np.ndarray
-    values: np.ndarray
-
-
-def polyline(grid: np.ndarray, values: np.ndarray, tolerances: np.ndarray) -> Polyline | None:
-    """Follow values (n, k) on a grid (n,) to within their tolerances (n, k), or give None if the knots are too many.
-
-    It starts at the first values, and makes each piece as long as a straight line can stay within the tolerances.
-
-    Examples
-    --------
-    >>> x = np.linspace(0, 1, 1001)
-    >>> len(polyline(x, x[:, None] ** 2, np.full((1001, 1), 1e-3)).knots)  # interpolation needs 17
-    13
-    """
+def _short_polyline(grid: np.ndarray, values: np.ndarray, tolerances: np.ndarray) -> Polyline | None:
+    """Find a table of the values (n, k), or give None if `smooth` would take fewer weights."""
     k = values.shape[1]
-    most_knots = _WEIGHTS_OF_SMOOTH * k // (_WEIGHTS_PER_HINGE + k)
-    ends = [0]
-    heights = [values[0]]
-    while ends[-1] < len(grid) - 1:
-        if len(ends) == most_knots:
-            return None
-        onwards = slice(ends[-1] + 1, None)
-        runs = grid[onwards, None] - grid[ends[-1]]
-        steps, rise = _longest_piece(runs, values[onwards], heights[-1], tolerances[onwards])
-        ends.append(ends[-1] + steps)
-        heights.append(heights[-1] + rise)
-    return Polyline(grid[ends], np.array(heights))
-
-
-def _longest_piece(
-    runs: np.ndarray, values: np.ndarray, start: np.ndarray, tolerances: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """Count the points that one line from ``start`` can serve, and give its rise over them."""
-    window = _FIRST_WINDOW
-    while True:
-        rises = values[:window] - start
-        least_slopes = np.maximum.accumulate((rises - tolerances[:window]) / runs[:window])
-        most_slopes = np.minimum.accumulate((rises + tolerances[:window]) / runs[:window])
-        steps = int((least_slopes <= most_slopes).all(axis=1).sum())
-        if steps < window:
-            break
-        window *= 2
-    last = steps - 1
-    return steps, np.clip(rises[last], least_slopes[last] * runs[last], most_slopes[last] * runs[last])
+    return polyline(grid, values, tolerances, most_knots=_WEIGHTS_OF_SMOOTH * k // (_WEIGHTS_PER_HINGE + k))
 
 
 def tabulated(
@@ -95,7 +50,7 @@ def tabulated(
         constant = np.clip(columns[0], floor, ceiling)
         return x[..., None] * 0 + constant if values.ndim == 2 else x * 0 + constant[0]
 
-    line = polyline(grid, columns, tolerances)
+    line = _short_polyline(grid, columns, tolerances)
     if line is not None:
         return table(x, line.knots, line.values.reshape(-1, *values.shape[1:])).hold()
 
@@ -127,7 +82,7 @@ def fading(f: Function, y: Expression, hi: float, tolerance: Function) -> Expres
     tolerances = tolerance(grid)
     highest = values[-1] + tolerances[-1]
     values[0] = 0
-    line = polyline(grid, values[:, None], tolerances[:, None])
+    line = _short_polyline(grid, values[:, None], tolerances[:, None])
     if line is None:
         # Half of the tolerance pays for lowering f until it reaches 0.
         start = math.log(least / 2)

@@ -19,6 +19,7 @@ from ....network.parts import part
 from ...algebra.arithmetic import folded_products, product_deviation
 from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import table
+from ...algebra.polyline import polyline
 from ...separation.products import fewest_folds
 from .coordinates import Process
 
@@ -31,8 +32,7 @@ _ROUNDINGS = 4  # A dead zone allows for this many spacings of its product's lar
 # The output may pass K / sigma by 2%. The table and the product each keep to this relative error, whatever eps is.
 _LARGEST_RELATIVE_ERROR = 0.004
 
-_SAMPLES = 20_000  # The table is fitted and checked at about twice so many times.
-_MORE_KNOTS = 1.1  # A table that misses is made again with this many times the knots.
+_SAMPLES = 20_000  # The table is fitted at up to twice so many times.
 
 
 class OverSigma(NamedTuple):
@@ -57,7 +57,9 @@ class OverSigma(NamedTuple):
         times = process.sampled_times(_SAMPLES)
         inverse = 1 / process.scales(times).sigma
         relative = np.minimum(TABLE_SHARE * eps / np.maximum(size(times), eps), _LARGEST_RELATIVE_ERROR)
-        knots, values = _broken_line(times, inverse, relative * inverse)
+        line = polyline(times, inverse[:, None], (relative * inverse)[:, None])
+        assert line is not None  # Its knots have no limit.
+        knots, values = line.knots, line.values[:, 0]
 
         widest_ratio = max(_ROUNDING_SHARE * eps / (K * float(np.finfo(dtype).eps)), 2)
         count = max(1, math.ceil(math.log(values.max() / values.min(), widest_ratio)))
@@ -94,21 +96,3 @@ class OverSigma(NamedTuple):
         )
         bound = pull.bound * factor.bound * (1 + _LARGEST_RELATIVE_ERROR)
         return product.within(-bound, bound, replace=True)
-
-
-def _broken_line(x: np.ndarray, y: np.ndarray, tolerance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find few knots among the points x, and values at them, that give y to within the tolerance at all the points."""
-    # A line that is lowered by half its bulge errs by h^2 |y''| / 16. That says how many pieces each stretch needs.
-    bends = abs(np.diff(np.diff(y) / np.diff(x)))
-    needed = np.cumsum(np.sqrt(bends * (x[2:] - x[:-2]) / 2 / (16 * tolerance[1:-1])))
-    count = needed[-1] + 1 if len(needed) else 1
-    while count < len(x):
-        inner = 1 + np.searchsorted(needed, np.linspace(0, needed.max(initial=0), math.ceil(count) + 1)[1:-1])
-        chosen = np.union1d([0, len(x) - 1], inner)
-        misses = np.interp(x, x[chosen], y[chosen]) - y
-        bulges = np.maximum.reduceat(misses, chosen[:-1]) + np.minimum.reduceat(misses, chosen[:-1])
-        values = y[chosen] - (np.append(bulges[0], bulges) + np.append(bulges, bulges[-1])) / 4
-        if (abs(np.interp(x, x[chosen], values) - y) <= tolerance).all():
-            return x[chosen], values
-        count *= _MORE_KNOTS
-    return x, y
