@@ -10,10 +10,11 @@ from scipy import special, stats
 import bspline_nets as bn
 from bspline_nets.compact import Builder, TooFine
 from bspline_nets.compact.algebra.piecewise_linear import table
+from bspline_nets.compact.algebra.polyline import polyline
 from bspline_nets.compact.scores.composite.checking import checked, worst_error
 from bspline_nets.compact.scores.composite.messages import through_links
 from bspline_nets.compact.scores.composite.parts import on_each_axis
-from bspline_nets.compact.scores.composite.tables import fading, of_positive, polyline
+from bspline_nets.compact.scores.composite.tables import fading, of_positive
 from bspline_nets.compact.scores.design import Design
 from bspline_nets.diffusion.chain import states_of
 from bspline_nets.lemmas.scores.request import ScoreRequest

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...network.parts import part
 from ...support.arguments import real_array
-from .expression import Expression, Operand, as_expression
+from .expression import Expression, Operand, as_expression, concatenate
 from .too_fine import TooFine
 
 
@@ -78,6 +78,18 @@ def maximum(a: Expression, b: Operand) -> Expression:
     array([[2., 1.]])
     """
     return -minimum(-a, -as_expression(b, like=a))
+
+
+def largest(values: Expression) -> Expression:
+    """Find the largest of the values (k,), with one layer for each halving of their number."""
+    while len(values) > 1:
+        half = len(values) // 2
+        first = values[:half]
+        second = values[half : 2 * half]
+        winners = first.hold() + (second - first).relu()
+        winners = winners.within(np.maximum(first.lo, second.lo), np.maximum(first.hi, second.hi))
+        values = concatenate([winners, values[2 * half :]])
+    return values[0].hold()
 
 
 def clamp(x: Expression, lo: ArrayLike, hi: ArrayLike) -> Expression:

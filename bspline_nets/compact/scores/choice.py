@@ -38,7 +38,7 @@ class Built(NamedTuple):
 def _foldable(given: ScoreRequest) -> ScoreRequest:
     """Return the request, unless its precision rules out the folded construction."""
     if given.dtype == "float32":
-        raise Unsuited("the folded network needs float64, since it finds p_t to eps^2")
+        raise Unsuited("the folded network needs float64, since at early times it finds p_t to eps^2")
     return given
 
 

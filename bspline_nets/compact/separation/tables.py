@@ -44,6 +44,9 @@ _LEAST_EMPHASIS = 1e-3  # This is relative to the median.
 _FORECASTS = 10
 _SETTLING_ATTEMPTS = 2
 _MOST_ATTEMPTS = 16
+_TOLERATED = (
+    1.3  # An integrated axis may spend this many times its share, since a later axis makes up for it.
+)
 _OVERSHOOT = (
     1.2  # A group that spends too much is then treated as this much worse, so that a few attempts suffice.
 )
@@ -120,7 +123,7 @@ class TableFitter:
             found = self._attempt(emphasis)
             excess = found.spent / allowed
             is_settling = attempt < _SETTLING_ATTEMPTS
-            if not is_settling and (self._is_integrated or excess.max() <= 1):
+            if not is_settling and excess.max() <= (_TOLERATED if self._is_integrated else 1):
                 break
             # At first the emphasis may fall as well. Later it only rises, so that the search ends.
             if not is_settling:

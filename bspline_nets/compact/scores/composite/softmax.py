@@ -3,7 +3,8 @@
 import numpy as np
 
 from ....network.parts import part
-from ...algebra.expression import Expression, concatenate
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import largest
 from .tables import fading, of_positive, product
 
 _LEAST_TOTAL = 0.8  # The largest weight is 1, less the error of its table.
@@ -34,7 +35,7 @@ def averaged(
         tightening = np.clip(np.cbrt(weight / least_weight), _TIGHTEST, 1)
         return weight_error * np.maximum(weight, least_weight) * tightening
 
-    below_largest = (logits - _largest(logits)).hold()
+    below_largest = (logits - largest(logits)).hold()
     weights = fading(np.exp, below_largest, 0, tolerance).hold()
     total = weights.sum()
     inverse = of_positive(np.reciprocal, total, _LEAST_TOTAL, float(total.hi), lambda z: relative_error / z)
@@ -42,15 +43,3 @@ def averaged(
 
     spare = errors + relative_error * np.abs(values).max(axis=0)
     return average.within(values.min(axis=0) - spare, values.max(axis=0) + spare)
-
-
-def _largest(values: Expression) -> Expression:
-    """Find the largest of the values (k,), with one layer for each halving of their number. The result is (1,)."""
-    while len(values) > 1:
-        half = len(values) // 2
-        first = values[:half]
-        second = values[half : 2 * half]
-        winners = first.hold() + (second - first).relu()
-        winners = winners.within(np.maximum(first.lo, second.lo), np.maximum(first.hi, second.hi))
-        values = concatenate([winners, values[2 * half :]])
-    return values.hold()

@@ -12,8 +12,8 @@ import numpy as np
 from ....network.parts import part
 from ...algebra.approximation import smooth_known
 from ...algebra.arithmetic import dot, multiply
-from ...algebra.expression import Expression, concatenate
-from ...algebra.piecewise_linear import clamp, maximum
+from ...algebra.expression import Expression
+from ...algebra.piecewise_linear import clamp, largest
 from .exponential import exponential
 
 _LEAST_TOTAL = 0.9  # The largest weight is 1, but for its error.
@@ -49,7 +49,7 @@ class Softmax:
     def __init__(self, logs: Expression, relative: float, absolute: float, roughness: float = 1) -> None:
         self._eps = relative
         logs = logs.hold()
-        self.largest = _largest(logs.reshape(-1))
+        self.largest = largest(logs.reshape(-1))
         below_largest = (logs - self.largest).within(-math.inf, 0)
         self.weights = exponential(below_largest, relative, absolute, roughness=roughness).hold()
         most = logs.constant.size + 1
@@ -87,12 +87,3 @@ def softmax_of_few(logs: Expression, eps: float, K: float) -> Softmax:
 def softmax_of_grid(logs: Expression, eps: float) -> Softmax:
     """Weigh the points of a grid, whose weights trace out a Gaussian."""
     return Softmax(logs, eps, _GRID_WEIGHT_ERROR * eps, _GRID_ROUGHNESS)
-
-
-def _largest(values: Expression) -> Expression:
-    """Find the largest of the values (n,), in rounds that each halve their number."""
-    while len(values) > 1:
-        half = len(values) // 2
-        winners = maximum(values[:half], values[half : 2 * half]).hold()
-        values = concatenate([winners, values[2 * half :]])
-    return values[0].hold()
