@@ -27,6 +27,7 @@ from .rate_sizes import (
     checked_smoothness,
     numbers_of_draws,
     numbers_of_terms,
+    series_method,
 )
 
 _POINTS = 1024  # exact draws at each time, which give an error to a few percent
@@ -51,7 +52,7 @@ def rates(
         Their dimension, 1 or 2.
     N
         Three or more numbers of B-splines. A compact score network is built for each, with eps of order N^(-s/d). By
-        default there are four, from 16 to 1,024 if d = 1 and from 64 to 4,096 if d = 2, or as far as float64 allows.
+        default there are four, from 16 to 256 if d = 1 and from 32 to 512 if d = 2, or as far as float64 allows.
     n
         Three or more numbers of draws to `fit`. The default is 1e3, 1e4, 1e5 and 1e6.
     seeds
@@ -102,11 +103,12 @@ def _network_runs(target: BesovTarget, terms: Sequence[int]) -> Iterator[Network
     """Build a score network for each N, and measure it and its spline against the exact score, at their worst times."""
     decomposer = decomposer_of(target, target.d, DEGREE)
     truth = BesovDensity(target)
+    method = series_method(target.s, target.d, max(terms))
     # The largest comes first, so that one past the memory limit is refused before the others take their time.
     for N in reversed(terms):
         spline = SplineDensity.from_decomposer(decomposer, N, chose_N=False)
         request = NetworkRequest.of(target.s, target.d, N)
-        network = compact.score(spline, *request)
+        network = compact.score(spline, *request, method=method)
         score = Score.of(network)
         truths = [OwnScore(spline, score.schedule), OwnScore(truth, score.schedule)]
         # The error is mostly the spline's, which has one broad peak in time. So the switches get no times of their own.

@@ -216,10 +216,16 @@ class RateReport(Tabulated):
         growth = self.slope("S", "N")
         if growth in missed and growth.fitted < growth.predicted:
             notes.append(
-                f"S grows only as N to the power {growth.fitted:.2f} here, since at these sizes many weights do "
-                "arithmetic whose cost is a power of log N. So the slope against S is steeper than its limit, and is "
+                f"S grows only as N to the power {growth.fitted:.2f} here, since at these sizes many weights have a "
+                "cost that depends on eps and hardly on N. So the slope against S is steeper than its limit, and is "
                 "no faster rate."
             )
+        elif growth in missed:
+            notes.append(
+                f"S grows as N to the power {growth.fitted:.2f} here, since a separated network's tables need more "
+                "knots as eps falls, however smooth the density is. So the slope against S is flatter than its limit."
+            )
+        if growth in missed:
             missed = [slope for slope in missed if "S" not in (slope.quantity, slope.against)]
         if missed:
             listed = ", ".join(f"{_in_words(slope.quantity)} against {slope.against}" for slope in missed)

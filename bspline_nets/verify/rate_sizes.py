@@ -22,8 +22,10 @@ DEGREE = 3  # of the splines, both in the networks and in `fit`
 _FEWEST_SIZES = 3
 _LEAST_SPAN = 2
 # By the dimension, the ends of the default N, and the largest N that is taken. These are choices that bound the time.
-_USUAL_TERMS = {1: (16, 1024), 2: (64, 4096)}
+_USUAL_TERMS = {1: (16, 256), 2: (32, 512)}
 _MOST_TERMS = 2**17
+# By the dimension, the least eps at which a separated network is tried. A finer one takes minutes to fit.
+_FINEST_SEPARATED = {1: 4e-5, 2: 1e-3}
 _USUAL_NETWORKS = 4
 _USUAL_DRAWS = (10**3, 10**4, 10**5, 10**6)
 _FEWEST_DRAWS = 100  # a fit to fewer is nearly uniform, whatever s is
@@ -55,6 +57,11 @@ class NetworkRequest(NamedTuple):
         return cls(eps=amplitude * N ** (-s / d), t_min=least_sigma**2 / 2, t_max=math.log(N))
 
 
+def series_method(s: float, d: int, most_terms: int) -> str | None:
+    """Choose the `method` of a whole series, since a slope across two constructions would be that of neither."""
+    return None if NetworkRequest.of(s, d, most_terms).eps >= _FINEST_SEPARATED[d] else "folded"
+
+
 def checked_smoothness(s: float) -> float:
     """Return s, if cubic splines and float64 can show its rate."""
     s = real("s", s, 0)
@@ -71,7 +78,7 @@ def checked_dimension(d: int) -> int:
     d = integer("d", d, 1)
     if d not in _USUAL_TERMS:
         raise TooCostly(
-            f"in d = {d} even the least score network has millions of weights, so a series would take too long; "
+            f"in d = {d} each score network takes minutes to build, so a series would take too long; "
             "give d = 1 or 2, or for the rate in n alone, sweep bspline_nets.fit_errors, which takes d <= 3"
         )
     return d

@@ -14,7 +14,7 @@ from bspline_nets.verify import rate_experiments
 from bspline_nets.verify.rate_experiments import rates
 from bspline_nets.verify.rate_plots import rate
 from bspline_nets.verify.rate_report import FitRun, NetworkRun, RateReport
-from bspline_nets.verify.rate_sizes import NetworkRequest, numbers_of_terms
+from bspline_nets.verify.rate_sizes import NetworkRequest, numbers_of_terms, series_method
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_the_slopes_are_near_the_paper_s(report):
     assert report.slope("score_error", "N").fitted == pytest.approx(-1.5, abs=0.2)
     assert report.slope("tv", "n").fitted == pytest.approx(-3 / 8, abs=0.08)
     assert report.slope("integrated_error", "n").fitted == pytest.approx(-3 / 8, abs=0.08)
-    assert "S grows only as" in report.notes()[0]
+    assert report.slope("score_error", "S").fitted == pytest.approx(-1.5, abs=0.35)
 
 
 @pytest.mark.slow
@@ -54,7 +54,7 @@ def test_a_row_is_that_of_a_real_network_and_agrees_with_quadrature(report):
 def test_a_network_that_ignores_eps_shows_in_the_score_error_alone(monkeypatch):
     build = bn.compact.score
     uniform = bn.SplineDensity([1, 1], degree=0)
-    monkeypatch.setattr(bn.compact, "score", lambda spline, eps, *times: build(uniform, 0.1, *times))
+    monkeypatch.setattr(bn.compact, "score", lambda spline, eps, *times, method: build(uniform, 0.1, *times))
     (run,) = rate_experiments._network_runs(bn.besov_target(2), [32])
     assert run.score_error > 20 * run.spline_error
 
@@ -71,6 +71,20 @@ def test_the_predictions_and_the_note_on_a_slope_that_misses():
     assert [slope.predicted for slope in found.slopes()] == [-0.5, -0.5, -0.5, 1, -0.25, -0.25]
     (note,) = found.notes()
     assert "for: TV against n, integrated error against n." in note
+
+
+@pytest.mark.parametrize(
+    ("power", "words"), [(0.3, "steeper than its limit"), (1.4, "flatter than its limit")]
+)
+def test_a_size_that_does_not_follow_N_is_explained(power, words):
+    found = power_laws([-0.99, -1, -1.01])
+    found.network_runs = [run._replace(S=round(100 * run.N**power)) for run in found.network_runs]
+    assert words in found.notes()[0]
+    assert "against S" not in found.notes()[1]
+
+
+def test_a_series_that_gets_too_fine_to_separate_is_folded_throughout():
+    assert [series_method(1.5, 1, N) for N in (256, 1024)] == [None, "folded"]
 
 
 @pytest.mark.parametrize(("s", "d"), [(0.1, 1), (2.5, 1), (3, 1), (3, 2)])
