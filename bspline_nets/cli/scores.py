@@ -50,7 +50,8 @@ def score(
     quantity: Annotated[str, typer.Option(help="score, noise, x0, v or velocity.")] = "score",
     dtype: Annotated[str, typer.Option(help="float64 or float32: where the bound is to hold.")] = "float64",
     method: Annotated[
-        str | None, typer.Option(help="separated or folded; by default, the one with fewer weights.")
+        str | None,
+        typer.Option(help="A construction, such as separated or folded; by default, the smallest."),
     ] = None,
     construction: Construction = None,
     constants: Constants = None,

@@ -57,7 +57,7 @@ def test_the_network_of_cut_laws_keeps_its_bound(d, seed):
 
 def test_a_wide_tail_costs_narrow_laws_no_digits():
     law = bn.fit(np.random.default_rng(0).normal(size=200) + 1e7 * (np.arange(200) % 2)).density
-    net = bn.compact.score(law, 1e-5, 5e-15, 1e-13)
+    net = bn.compact.score(law, 1e-5, 5e-15, 1e-13, method="folded")
     assert bn.score_error(net, law, 5e-15, points=256).value <= 1e-5
 
 
@@ -83,7 +83,7 @@ def test_each_kind_of_model_has_its_network_and_survives_saving(make, support, m
     assert model.report["method"] == method
     assert (model.logpdf(x) == fitted.logpdf(x)).all()
 
-    net = model.network(1e-2)
+    net = model.network(1e-2, method="folded")  # It is built from the terms, which differ by kind.
     for t in np.geomspace(net.t_min, 10, 7):
         x = model.frame.from_cube(model.density.sample(200, t, rng=0))
         errors = model.frame.gradient_to_cube(net.score(x, t) - model.score(x, t))

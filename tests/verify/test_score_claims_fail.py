@@ -9,6 +9,7 @@ import pytest
 import bspline_nets as bn
 from bspline_nets.diffusion.reexpansion import Restart
 from bspline_nets.lemmas.scores import subspace
+from bspline_nets.lemmas.scores.cube import WholeScore
 from bspline_nets.network import graph
 from bspline_nets.paper import b2_budget, b5_accuracies, b6_grid, b7_long_times, theorem_3_1
 from bspline_nets.splines.basis import Box, Patch
@@ -65,10 +66,12 @@ def test_a_scaled_score_fails_both_rows_of_theorem_3_1(construction, factor, par
 
 @pytest.mark.parametrize(
     ("construction", "factor", "parameters"),
-    [("paper", 1.05, TINY | {"t_min": 0.4, "t_max": 0.6}), ("compact", 1.005, SMALL_COMPACT)],
+    [("paper", 1.05, TINY | {"t_min": 0.4, "t_max": 0.6}), ("compact", 1.007, SMALL_COMPACT)],
 )
-def test_the_integral_fails_on_an_error_that_is_below_eps(construction, factor, parameters):
-    # Sigma times a score has an L2(p_t) norm of at most 1, so these factors add at most eps / 2.
+def test_the_integral_fails_on_an_error_that_is_below_eps(construction, factor, parameters, monkeypatch):
+    # A separated network spends nearly all of eps, so it leaves no room for such an error.
+    monkeypatch.setattr(WholeScore, "method", "folded")
+    # Sigma times a score has an L2(p_t) norm of at most 1, so these factors add at most 0.7 eps.
     assert statuses("B.8", construction, factor, 8, **parameters) == [["pass"], ["fail"]]
 
 
