@@ -32,6 +32,7 @@ nav:
       - learning.md
       - fitting.md
       - export.md
+      - training.md
   - Checking:
       - verifying.md
       - sharpness.md
