@@ -33,9 +33,8 @@ from ..scores.true_scores import OwnScore
 # That is a choice: the stretch is too short to matter, and still far longer than the precision's rounding of t.
 _SWITCH_SHARE = {"float64": 1e-9, "float32": 1e-4}
 
-_MOST_MEASURED = (
-    0.95  # of eps; the rest allows for the chance of the draws, and for other orders of summation
-)
+# This is a share of eps. The rest allows for the chance of the draws, and for other orders of summation.
+_MOST_MEASURED = 0.95
 
 
 def model_network(

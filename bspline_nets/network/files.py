@@ -23,9 +23,8 @@ from .record import BuildRecord
 from .saved_graph import checked_labels, checked_leaf, decoded, encoded, graph_arrays, graph_of
 
 FORMAT = "bspline_nets.network"
-VERSION = (
-    3  # A reader of version 2 would take any network of a score's kind for a score, whatever its quantity.
-)
+# A reader of version 2 would take any network of a score's kind for a score, whatever its quantity.
+VERSION = 3
 
 _BESIDE = "graph_"  # In a plain file, the graph's entries have this prefix.
 

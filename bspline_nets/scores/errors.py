@@ -215,9 +215,8 @@ def integrated_score_error(
     first_seed = integer("seed", seed, 0) * len(times)
     work = _DEFAULT_WORK / len(times)
     if points is None:
-        _affordable_points(
-            given, len(times), _DEFAULT_WORK
-        )  # refuses a network that is too costly for all times
+        # This refuses a network that is too costly for all times.
+        _affordable_points(given, len(times), _DEFAULT_WORK)
     rows = [
         measure(given, [truth], [t], points, first_seed + index, work=work)[0]
         for index, t in enumerate(times.tolist())

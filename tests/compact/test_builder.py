@@ -77,9 +77,8 @@ def test_square_attains_its_bound(levels):
     builder = compact.Builder((-1, 1))
     eps = 4.0 ** -(levels + 1)
     midpoints = (np.arange(2**levels) + 0.5)[:, None] / 2**levels
-    found = run(
-        builder, [compact.square(builder.inputs, eps * 1.001)], midpoints
-    )  # A little is for rounding.
+    # A little is for rounding.
+    found = run(builder, [compact.square(builder.inputs, eps * 1.001)], midpoints)
     assert (found - midpoints**2 == eps).all()
 
 

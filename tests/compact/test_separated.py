@@ -165,6 +165,25 @@ def test_a_density_of_your_own_gets_a_network():
     assert worst_share(bn.compact.score(Own(), 1e-2, 1e-3, 5), UNIFORM) <= 1
 
 
+def test_a_density_that_underflows_is_refused_with_the_place():
+    class Naive(bn.Density):
+        d = 1
+
+        def diffuse(self, x, scales):
+            log_p, score = UNIFORM.diffuse(x, scales)
+            return log_p, np.where(log_p[:, None] < -700, np.nan, score)
+
+        def draw(self, n, rng):
+            return rng.uniform(-1, 1, (n, 1))
+
+    with pytest.raises(ValueError, match=r"not finite at x = .* logarithms"):
+        bn.compact.score(Naive(), 1e-2, 1e-3, 5)
+
+
+def test_a_function_that_is_zero_takes_no_weights():
+    assert separated(bn.GaussianMixture([1], [0]), 1e-3, 1e-3, 1, "cosine", "v").size.S == 0
+
+
 def test_a_rough_density_is_folded():
     rough = bn.SplineDensity(np.random.default_rng(0).uniform(0.1, 2, 4099))
     assert bn.compact.score(rough, 1e-3, 1e-9, 1e-3).method == "folded"

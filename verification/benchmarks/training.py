@@ -238,7 +238,6 @@ if __name__ == "__main__":
     experiments = {"mlp": against_an_mlp, "scales": step_scales, "fine-tuning": fine_tuning}
     parser = argparse.ArgumentParser(description="Print one table of docs/training.md.")
     parser.add_argument("experiment", choices=experiments)
-    torch.set_num_threads(
-        1
-    )  # so that the sums, and with them the results, do not depend on the machine's cores
+    # With one thread, the sums and the results do not depend on the machine's cores.
+    torch.set_num_threads(1)
     experiments[parser.parse_args().experiment]()

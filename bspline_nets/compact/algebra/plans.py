@@ -121,9 +121,8 @@ def nested_tables(pieces: Pieces, at_knots: np.ndarray) -> np.ndarray:
 
 def partial_ranges(tables: np.ndarray) -> list[Range]:
     """Bound the *partial result* L_k + X (L_(k+1) + ...) for each k, from a grid on each piece."""
-    along = np.linspace(0, 1, _RANGE_GRID)[
-        :, None, None
-    ]  # The axes are the grid, the pieces and the functions.
+    # The axes are the grid, the pieces and the functions.
+    along = np.linspace(0, 1, _RANGE_GRID)[:, None, None]
     X = (2 * along - 1) * _directions(tables.shape[1])
     ranges = []
     partial = np.zeros(1)
@@ -144,9 +143,8 @@ def _table_rounding(knots: np.ndarray, tables: np.ndarray, sizes: list[float]) -
     A piece's slope is switched on by one hinge and off by the next. Far past the piece both are large, and they cancel
     only to within rounding. The pieces' errors are taken to be independent.
     """
-    reach = np.minimum(
-        knots - knots[0], knots[-1] - knots
-    )  # A hinge faces the nearer end, and is read this far.
+    # A hinge faces the nearer end, and is read this far.
+    reach = np.minimum(knots - knots[0], knots[-1] - knots)
     leverage = np.maximum(reach[:-1], reach[1:]) / np.diff(knots)
     # X rises by 2 on each piece, and its error is multiplied by each partial result but the outermost.
     rises = np.abs(np.diff(tables, axis=1)).sum(axis=0) + 2 * sum(sizes[1:])

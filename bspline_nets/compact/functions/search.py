@@ -34,9 +34,8 @@ def starting_points(axes: Sequence[Axis], rng: np.random.Generator) -> np.ndarra
     """Draw points (n, k) between and on the landmarks, which are the nodes of these axes."""
     last = np.array([len(axis.nodes) - 1 for axis in axes])
     between = rng.uniform(0, last, (_DRAWN, len(axes)))
-    crossings = (
-        rng.integers(0, 2 * last + 1, between.shape) / 2
-    )  # A line errs most at its ends and its middle.
+    # A line errs most at its ends and its middle.
+    crossings = rng.integers(0, 2 * last + 1, between.shape) / 2
     on_faces = np.choose(rng.integers(3, size=between.shape), [0 * last, last, crossings])
     return _at(axes, np.vstack([between, crossings, on_faces[: _DRAWN // 4]]))
 

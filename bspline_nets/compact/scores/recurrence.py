@@ -146,9 +146,8 @@ def de_boor(
         D = dot(stack([offset, tau]), stack([D_drop, Q_drop]), error, plus=(n + 1) * D[after]) / n
         Q = multiply(tau, D_drop, error)
 
-        heights = np.pad(
-            bernstein_pieces(n)[:, 0], (0, count)
-        )  # These are the B-spline's values at 0, 1, 2, ...
+        # These are the B-spline's values at 0, 1, 2, ...
+        heights = np.pad(bernstein_pieces(n)[:, 0], (0, count))
         for cut in cuts:
             cells_to_cut = (cut.entry - np.arange(count)) % count
             jumps = cut.sign * heights[cells_to_cut]

@@ -22,9 +22,8 @@ _INTERPOLATION_SHARE = 0.2
 _CELLS_THAT_ADD_UP = 16
 # An error vanishes at the nodes. So where the importance falls steeply from one, only about this share of it counts.
 _SHARE_OF_ENDS = 0.03
-_MOST_FIBRES = (
-    1500  # They are drawn at random. It is a choice, which trades time against the chance of a miss.
-)
+# So many fibres are drawn at random. It is a choice, which trades time against the chance of a miss.
+_MOST_FIBRES = 1500
 # The trapezoidal rule may miss this share of a group's importance in one cell. The weights need be no better.
 _WEIGHT_ERROR = 0.05
 # A probe is missed if its error spends this share of the bound. All axes add to that error.

@@ -15,9 +15,8 @@ from .tucker import Tucker, along, along_each, unfolded
 
 _RIDGE = 1e-9  # It is added to the unit diagonal of the normal equations, in case two features are dependent.
 _BLOCK = 2**17  # This many numbers are worked on at once, so that they stay in the cache.
-_CORE_STEPS = (
-    12  # The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
-)
+# The core's conjugate gradients stop here. Each refit starts from the last, so little is lost.
+_CORE_STEPS = 12
 
 
 def refitted(form: Tucker, values: np.ndarray, weights: np.ndarray, restraint: float) -> Tucker:
@@ -91,9 +90,8 @@ def _with_best_core(form: Tucker, weighted: np.ndarray, weights: np.ndarray) -> 
     later_axes = range(1, weights.ndim)
     step = max(1, _BLOCK // weighted[0].size)
     runs = [slice(start, start + step) for start in range(0, len(first), step)]
-    spread_weights = np.repeat(
-        weights[..., None], weighted.shape[-1], axis=-1
-    )  # A broadcast would be slower.
+    # A broadcast would be slower.
+    spread_weights = np.repeat(weights[..., None], weighted.shape[-1], axis=-1)
 
     def as_core(unknowns: np.ndarray) -> np.ndarray:
         core = np.zeros(used.shape)

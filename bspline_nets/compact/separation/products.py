@@ -84,9 +84,7 @@ class Products:
         values = (values[row] * self._matrix[row, column]).collect(column, self._matrix.shape[1])
         later = zip(self._stages, features[self._first_stage :], folds[-len(self._stages) :], strict=True)
         for stage, own_features, own_folds in later:
-            factors = (
-                held(values[stage.value], stage.lo, stage.hi, _SUM_MARGIN) if len(stage.value) else values[:0]
-            )
+            factors = held(values[stage.value], stage.lo, stage.hi, _SUM_MARGIN)
             values = _summed(stage, factors, own_features, own_folds, len(values) // len(own_features))
         return values
 
@@ -96,7 +94,8 @@ class Products:
         first, second = np.unravel_index(pairs, core.shape[:2])
         lo = self._built[0].min(axis=0)[first]
         hi = self._built[0].max(axis=0)[first]
-        slopes = along_each(core[first, second], [np.empty(0), *features[2:]], range(1, len(features) - 1))
+        # The pairs take the place of two axes, so each later axis moves up by one.
+        slopes = along_each(core[first, second], features[1:], range(1, len(features) - 1))
         radii = (hi - lo) / 2 * np.ptp(self._built[1], axis=0)[second] / 2
         harm = product_deviation(radii, 0) * self._sensitivities((slopes**2).sum(axis=-1))
         return Stage(first, second, pairs, lo, hi, harm)
@@ -108,9 +107,8 @@ class Products:
         feature, result = np.divmod(used, n_values // core.shape[a])
         used_core = core.reshape(*core.shape[:a], n_values)[..., used]
         most_points = round((_MOST_VALUES / max(len(used), 1)) ** (1 / a))
-        on_grid = along_each(
-            used_core, [_thinned(own, most_points) for own in self._built], reversed(range(a))
-        )
+        thinned = [_thinned(own, most_points) for own in self._built]
+        on_grid = along_each(used_core, thinned, reversed(range(a)))
         lo = on_grid.min(axis=tuple(range(a)))
         hi = on_grid.max(axis=tuple(range(a)))
 
@@ -120,9 +118,8 @@ class Products:
         for columns, chosen in zip(features[a + 1 :], later_features, strict=True):
             squared_slopes = np.einsum("p...,np->p...n", squared_slopes, columns[:, chosen] ** 2)
         radii = (hi - lo) / 2 * np.ptp(self._built[a], axis=0)[feature] / 2
-        return Stage(
-            used, feature, result, lo, hi, product_deviation(radii, 0) * self._sensitivities(squared_slopes)
-        )
+        harm = product_deviation(radii, 0) * self._sensitivities(squared_slopes)
+        return Stage(used, feature, result, lo, hi, harm)
 
     def _sensitivities(self, squared_slopes: np.ndarray) -> np.ndarray:
         """Find the share of the bound that an error of 1 spends, for slopes (products, nodes of each later axis)."""

@@ -17,9 +17,8 @@ from .knots import best_shifts, cheapest_knots
 from .sensitivity import Sensitivity
 from .tucker import Tucker, along
 
-_HINGE_PRICE = (
-    2  # The table that first asks for a hinge is charged its weight and its bias. An entry costs 1.
-)
+# The table that first asks for a hinge is charged its weight and its bias. An entry costs 1.
+_HINGE_PRICE = 2
 
 # An error that the bound ignores still widens a feature's range, and so deepens its products. An error of the whole
 # range, at every node, is therefore charged this many times the tables' share of the bound. It is tuned.
@@ -44,12 +43,10 @@ _LEAST_EMPHASIS = 1e-3  # This is relative to the median.
 _FORECASTS = 10
 _SETTLING_ATTEMPTS = 2
 _MOST_ATTEMPTS = 16
-_TOLERATED = (
-    1.3  # An integrated axis may spend this many times its share, since a later axis makes up for it.
-)
-_OVERSHOOT = (
-    1.2  # A group that spends too much is then treated as this much worse, so that a few attempts suffice.
-)
+# An integrated axis may spend this many times its share, since a later axis makes up for it.
+_TOLERATED = 1.3
+# A group that spends too much is then treated as this much worse, so that a few attempts suffice.
+_OVERSHOOT = 1.2
 
 
 class Tables(NamedTuple):

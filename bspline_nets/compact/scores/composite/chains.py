@@ -43,9 +43,8 @@ _EVIDENCE_SHARE = 0.7
 _TABLE_SHARE = 0.25
 _PRODUCT_SHARE = 0.2
 
-_COARSEST_AMPLITUDE = (
-    0.02  # No amplitude has a larger error, so that the estimates, which are linear, still hold.
-)
+# No amplitude has a larger error, so that the estimates, which are linear, still hold.
+_COARSEST_AMPLITUDE = 0.02
 _FADING_WIDTH = 0.25  # A correction is switched off over this many deviations of the noise.
 
 

@@ -26,9 +26,8 @@ _PROBING_TIMES = 8  # of each spacing
 _PROBING_DRAWS = 128
 _PROBING_ERROR = 0.005
 _PROBING_FINENESS = 8  # The recursion is this much more accurate than the errors whose effect it shows.
-_COMMON_ERROR = (
-    0.5  # Axes that share a fit share a part of its error, which is taken to be this large beside the rest.
-)
+# Axes that share a fit share a part of its error, which is taken to be this large beside the rest.
+_COMMON_ERROR = 0.5
 
 
 @part("corrections")

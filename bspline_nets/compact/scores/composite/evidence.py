@@ -25,9 +25,8 @@ from .parts import on_each_axis
 from .tables import product, tabulated
 from .times import Moments, noise_bound
 
-_DECODING_SHARE = (
-    0.15  # The table of an angle's sine and cosine, and each product with it, add this share of eps.
-)
+# The table of an angle's sine and cosine, and each product with it, add this share of eps.
+_DECODING_SHARE = 0.15
 _ANGLES = np.linspace(0, math.pi / 2, 4096)
 
 

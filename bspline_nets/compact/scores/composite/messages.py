@@ -21,9 +21,8 @@ from ...algebra.expression import Expression, concatenate
 from ...algebra.layering import check_build_memory
 from .tables import fading
 
-_WEIGHTS_PER_SUM = (
-    20  # This is a low estimate, by which a hopeless request is refused before memory is spent.
-)
+# This is a low estimate, by which a hopeless request is refused before memory is spent.
+_WEIGHTS_PER_SUM = 20
 
 
 class _Level(NamedTuple):

@@ -16,9 +16,8 @@ from .times import Moments
 # Both shares of the allowed error are tuned. About five tables and five products add their errors in squares.
 _TABLE_SHARE = 0.25
 _PRODUCT_SHARE = 0.25
-_WEIGHT_IN_TABLES = (
-    3  # The exponentials are most of a large mixture's weights, so they get this many tables' shares.
-)
+# The exponentials are most of a large mixture's weights, so they get this many tables' shares.
+_WEIGHT_IN_TABLES = 3
 
 _COARSEST = 0.03  # No relative error is larger, so that the estimates, which are linear, still hold.
 _ROUNDING = 1e-13  # A length below this share of the means' size is taken for rounding, and so for 0.

@@ -42,9 +42,8 @@ from .softmax import averaged
 from .tables import of_positive, product
 from .times import Moments, OfTime, bounded, noise_bound, of_time, time_grid
 
-_MOST_SLACK = (
-    2.5  # Many overlapping components average their errors out, which the tolerances do not count on.
-)
+# Many overlapping components average their errors out, which the tolerances do not count on.
+_MOST_SLACK = 2.5
 _SPARE_DEVIATIONS = 2  # Points are cut off this much further out than the noise is, as a margin.
 
 # These are low estimates, by which a hopeless request is refused before the build starts.

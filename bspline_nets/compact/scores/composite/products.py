@@ -15,9 +15,8 @@ from .checking import checked
 from .parts import Designer, on_each_axis, request_for
 from .times import bounded, noise_bound
 
-_WEIGHTS_PER_AXIS = (
-    500  # This is a low estimate, by which a hopeless request is refused before the build starts.
-)
+# This is a low estimate, by which a hopeless request is refused before the build starts.
+_WEIGHTS_PER_AXIS = 500
 
 
 def states_for(given: ScoreRequest, method: str) -> HiddenStates:

@@ -29,9 +29,8 @@ from .point import Point
 from .quotient import DirectPart
 from .short_times import patch_sums
 
-_SILENCE = (
-    200.0  # A part is switched off by lowering its log this far. No floor is nearly as small as exp(-200).
-)
+# A part is switched off by lowering its log this far. No floor is nearly as small as exp(-200).
+_SILENCE = 200.0
 
 
 class Circuits:
@@ -83,9 +82,8 @@ class Circuits:
     def _direct_sums(self) -> list[Expression]:
         """The sums of each of the layout's direct patches. All circuits read them."""
         layout = self._layout
-        error = layout.floor / math.sqrt(
-            len(layout.direct_patches)
-        )  # The errors are taken to add in squares.
+        # The errors are taken to add in squares.
+        error = layout.floor / math.sqrt(len(layout.direct_patches))
         v = self._direct_point.v
         return [patch_sums(layout, patch, v, self._clock, error) for patch in layout.direct_patches]
 

@@ -32,9 +32,8 @@ _UNFORESEEN = 1.05
 _MOST_ROUNDING = 0.7  # If float32 alone spends this share of eps, finer tables would only round more.
 _MOST_GRIDS = 5
 _MOST_PLANS = 4  # So many are tried on one grid.
-_OVERCORRECTION = (
-    1.5  # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
-)
+# Only a part of the error falls with the goal, so the goal falls by this power of the excess.
+_OVERCORRECTION = 1.5
 
 
 class Effort(NamedTuple):

@@ -17,9 +17,8 @@ from .outline import Outline
 
 # The fit leaves out this much mass, in units of (eps / size)^2. There its error may be several times that size.
 _NEGLIGIBLE_MASS = 1e-4
-_COORDINATES_SHARE = (
-    0.05  # Each step towards y may move a point by this share of eps, in widths of the noise.
-)
+# Each step towards y may move a point by this share of eps, in widths of the noise.
+_COORDINATES_SHARE = 0.05
 
 type Finish = Callable[[Expression, Expression, Expression], Expression]
 """It turns the sum of products into the network's outputs, given also the coordinates y and the time."""

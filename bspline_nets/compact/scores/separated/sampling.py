@@ -33,8 +33,15 @@ def sampled(problem: Problem, axes: list[Axis], most: GridLimits) -> Grid:
     def sample(points: np.ndarray) -> Samples:
         t = points[:, -1]
         scales = problem.process.scales(t)
-        exact = problem.exact(coordinates.to_x(points[:, :-1], scales), t)
+        x = coordinates.to_x(points[:, :-1], scales)
+        exact = problem.exact(x, t)
         density_of_y = np.exp(exact.log_p + d * np.log(coordinates.stretch(scales)))
+        is_bad = ~(np.isfinite(exact.fitted).all(axis=1) & np.isfinite(density_of_y))
+        if is_bad.any():
+            raise ValueError(
+                f"the density or its score is not finite at x = {x[is_bad][0].tolist()}, t = {t[is_bad][0]:g}; "
+                "compute them through logarithms, so that they stay finite far from the data"
+            )
         return Samples(exact.fitted, density_of_y / problem.eps**2)
 
     return resolved(Target(sample, integrated=d), axes, _probes(problem, axes[:-1]), most)

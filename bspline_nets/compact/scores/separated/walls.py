@@ -14,9 +14,8 @@ from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import table
 from .coordinates import Coordinates
 
-_TIME_RATIO = (
-    3  # A wall has a knot for each such factor in the time. With more, it would hug the mass more closely.
-)
+# A wall has a knot for each such factor in the time. With more, it would hug the mass more closely.
+_TIME_RATIO = 3
 
 
 @part("walls")
