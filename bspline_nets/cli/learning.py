@@ -16,7 +16,7 @@ import typer
 import bspline_nets as bn
 
 from .options import Json, listed
-from .terminal import emit, refusing_bad_input, require_distinct
+from .terminal import emit, refusing_bad_input, require_distinct, require_network_name
 
 # A spreadsheet may run a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -67,6 +67,7 @@ def fit(
         replacing(out) as file,
         replacing(network) if network else nullcontext() as network_file,
     ):
+        require_network_name(network)
         require_distinct(data, out, network)
         overrides = Overrides(sep=sep, decimal=decimal, skip_rows=skip_rows, header=header)
         table = read_table(data, _column_list(columns), overrides, drop_missing, weights)

@@ -10,7 +10,7 @@ import bspline_nets as bn
 from ..support.progress import progress
 from .options import Constants, Construction, Json, Plot, Seed
 from .show import describe
-from .terminal import emit, plotting, refusing_bad_input
+from .terminal import emit, plotting, refusing_bad_input, require_network_name
 
 
 def verify(
@@ -91,6 +91,7 @@ def build(
     from ..support.storage import replacing
 
     with refusing_bad_input(), replacing(out) as file:
+        require_network_name(out)
         network = bn.verify.build(lemma, construction, constants=constants, **parameters)
         network.write(file, kind)  # type: ignore[arg-type]  # write checks it
     describe(network, out, as_json)

@@ -10,7 +10,7 @@ import bspline_nets as bn
 
 from ..support.progress import progress
 from .options import Constants, Construction, Json, Plot, Seed
-from .terminal import emit, plotting, refusing_bad_input
+from .terminal import emit, plotting, refusing_bad_input, require_network_name
 
 
 def score(
@@ -32,7 +32,8 @@ def score(
     ] = 1e-3,
     t_min: Annotated[float, typer.Option(help="The first time.")] = 1e-4,
     t_max: Annotated[
-        float | None, typer.Option(help="The last time; by default 10, or where the schedule ends.")
+        float | None,
+        typer.Option(help="The last time; by default 10, 1,000 under edm, or where the schedule ends."),
     ] = None,
     beta: Annotated[
         str | None,
@@ -51,7 +52,7 @@ def score(
     dtype: Annotated[str, typer.Option(help="float64 or float32: where the bound is to hold.")] = "float64",
     method: Annotated[
         str | None,
-        typer.Option(help="A construction, such as separated or folded; by default, the smallest."),
+        typer.Option(help="separated or folded; by default, the smaller."),
     ] = None,
     construction: Construction = None,
     constants: Constants = None,
@@ -77,6 +78,7 @@ def score(
     from ..verify.score_report import require_buildable
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
+        require_network_name(out)
         construction = chosen(construction, constants) or "compact"
         schedule = _schedule(beta, m, sigma, betas, t_max)
         if t_max is None:
@@ -112,6 +114,11 @@ def _compact_options(construction: str, **options: Any) -> dict[str, Any]:
     if given and construction != "compact":
         raise ValueError(
             f"only the compact network takes --{next(iter(given))}; leave out that option or --construction"
+        )
+    if options["method"] in ("mixture", "product", "chain"):
+        raise ValueError(
+            f"this command makes a spline of every density, which --method {options['method']} does not serve; "
+            "give separated or folded, or call bn.compact.score from Python"
         )
     return given
 

@@ -23,6 +23,15 @@ def refusing_bad_input() -> Iterator[None]:
         raise typer.Exit(BAD_INPUT) from None
 
 
+def require_network_name(path: Path | None) -> None:
+    """Refuse to save a network under a name that promises another library's format."""
+    if path is not None and path.suffix.lower() in (".onnx", ".pt"):
+        raise ValueError(
+            f"{path.name} would hold a network in this package's own format; "
+            f"save it as .npz, and convert that with: bspline-nets export FILE.npz {path.name}"
+        )
+
+
 @contextmanager
 def plotting(path: Path | None) -> Iterator[Callable[[str, Any], None]]:
     """Give ``draw(name, subject)``, which saves that figure of `verify.figures`. Without a path it does nothing."""

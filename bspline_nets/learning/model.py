@@ -178,7 +178,7 @@ class Model(ModelLaw, Tabulated):
         t_min
             The first time. By default it is so early that the noise leaves the model's finest feature sharp.
         t_max
-            The last time. By default it is 10, or where the schedule ends.
+            The last time. By default it is 10, 1,000 under "edm", or where the schedule ends.
         schedule
             A `Schedule`, its name, or beta as a number or a formula. By default beta is 1.
         quantity, dtype, method

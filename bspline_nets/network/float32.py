@@ -4,7 +4,7 @@ The engine is of no use for this, because it shares and reorders work, and so ro
 """
 
 from collections.abc import Iterator
-from typing import Literal, Protocol, get_args
+from typing import Any, Literal, Protocol, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,11 +34,12 @@ class Layered(Protocol):
         """Build the matrices and biases."""
 
 
-def checked_dtype(dtype: DType) -> DType:
-    """Return the name of a precision, or raise a ValueError that lists the names."""
-    if not isinstance(dtype, str) or dtype not in get_args(DType):
+def checked_dtype(dtype: Any) -> DType:
+    """Return the name of a precision, which may be given as NumPy's or torch's type, or raise a ValueError."""
+    name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+    if name not in get_args(DType):
         raise ValueError(f'dtype must be "float64" or "float32", but it is {brief(dtype)}')
-    return dtype
+    return cast(DType, name)
 
 
 def float32_pass(network: Layered, x: ArrayLike) -> np.ndarray:

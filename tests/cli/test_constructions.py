@@ -87,3 +87,15 @@ def test_the_list_of_commands_loads_no_lemma():
     line = [sys.executable, "-X", "importtime", "-m", "bspline_nets", "--help"]
     result = subprocess.run(line, capture_output=True, text=True, check=True)
     assert "verify" in result.stdout and "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [("score", "uniform"), ("build", "product")])
+def test_a_network_is_not_saved_under_another_formats_name(arguments, tmp_path):
+    result = command(*arguments, "--out", tmp_path / "net.onnx")
+    assert result.exit_code == 2 and "bspline-nets export" in result.output
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_score_command_explains_that_it_makes_a_spline():
+    result = command("score", "ring", "--method", "mixture")
+    assert result.exit_code == 2 and "makes a spline" in result.output

@@ -9,6 +9,7 @@ from oracles import forward
 
 import bspline_nets as bn
 from bspline_nets.compact import TooFine
+from bspline_nets.compact.scores.design import network_of
 from bspline_nets.compact.scores.separated import fitting
 
 slow = pytest.mark.slow
@@ -181,7 +182,17 @@ def test_a_density_that_underflows_is_refused_with_the_place():
 
 
 def test_a_function_that_is_zero_takes_no_weights():
-    assert separated(bn.GaussianMixture([1], [0]), 1e-3, 1e-3, 1, "cosine", "v").size.S == 0
+    wiring = fitting.fitted_under(UNIFORM, lambda x, t: 0 * x, 1e-3, 1e-3, 1, None)
+    assert network_of(wiring, 1, "float64").size.S == 0
+
+
+@pytest.mark.parametrize(
+    ("eps", "dtype", "error"), [(1e-7, np.float32, TooFine), (1e-9, "float64", bn.TooCostly)]
+)
+def test_a_hopeless_eps_is_refused_before_any_sample(monkeypatch, eps, dtype, error):
+    monkeypatch.delattr(fitting, "sampled")
+    with pytest.raises(error, match="ask for a larger"):
+        separated(UNIFORM, eps, 1e-3, 1, dtype=dtype)
 
 
 def test_a_rough_density_is_folded():

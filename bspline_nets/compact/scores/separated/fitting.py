@@ -30,6 +30,7 @@ _GOAL = 0.8
 # A plan's forecast is good to a few percent. So an error past this one lies between the grid's nodes, or is rounding.
 _UNFORESEEN = 1.05
 _MOST_ROUNDING = 0.7  # If float32 alone spends this share of eps, finer tables would only round more.
+_LEAST_FLOAT32_EPS = 4e-6  # This is relative. The products' sums were seen to round by more.
 _MOST_GRIDS = 5
 _MOST_PLANS = 4  # So many are tried on one grid.
 # Only a part of the error falls with the goal, so the goal falls by this power of the excess.
@@ -37,23 +38,24 @@ _OVERCORRECTION = 1.5
 
 
 class Effort(NamedTuple):
-    """The largest grid, and the most work of one refit, that an attempt may take."""
+    """The largest grid, the most work of one refit, and the least relative eps, that an attempt may take."""
 
     grid: GridLimits
     work: float
+    least_eps: float
 
 
 # The key is the dimension. The first limits are for a density that has another construction, and keep an attempt to
 # about 10 s, 20 s and 2 minutes. The second keep it within 4 GB, but it may take many minutes.
 _QUICK = {
-    1: Effort(GridLimits(1000, 100_000), 3e8),
-    2: Effort(GridLimits(250, 1_500_000), 3e9),
-    3: Effort(GridLimits(120, 8_000_000), 1e10),
+    1: Effort(GridLimits(1000, 100_000), 3e8, 3e-6),
+    2: Effort(GridLimits(250, 1_500_000), 3e9, 1e-4),
+    3: Effort(GridLimits(120, 8_000_000), 1e10, 1e-3),
 }
 PATIENT = {
-    1: Effort(GridLimits(3000, 500_000), math.inf),
-    2: Effort(GridLimits(400, 5_000_000), math.inf),
-    3: Effort(GridLimits(150, 12_000_000), 1e11),
+    1: Effort(GridLimits(3000, 500_000), math.inf, 1e-7),
+    2: Effort(GridLimits(400, 5_000_000), math.inf, 1e-6),
+    3: Effort(GridLimits(150, 12_000_000), 1e11, 1e-5),
 }
 
 
@@ -64,6 +66,13 @@ def fitted(problem: Problem, patient: bool = True) -> Wiring:
     """
     rng = np.random.default_rng(0)
     effort = (PATIENT if patient else _QUICK)[problem.law.d]
+    if problem.dtype == "float32" and problem.relative_eps < _LEAST_FLOAT32_EPS:
+        least = _LEAST_FLOAT32_EPS * problem.eps / problem.relative_eps
+        raise TooFine(
+            f"float32 cannot honour an eps below {least:.1g} here; ask for a larger one, or use float64"
+        )
+    if problem.relative_eps < effort.least_eps:
+        raise TooCostly("the separated network's tables would be too long; ask for a larger eps")
     axes = first_axes(problem)
     for _ in range(_MOST_GRIDS):
         grid = sampled(problem, axes, effort.grid)
