@@ -68,7 +68,8 @@ def test_outlines_count_every_copy_once():
     one = bn.paper.reciprocal(0.1)
     assert outline(bn.add(one, one, one).graph)[0][:3] == (("phi_rec",), 3 * one.size.S, 3)
     folded = bn.compact.score(bn.SplineDensity([1, 2], 0), 0.1, 1e-3, 2, method="folded")
-    for net in (bn.paper.noise_scale(0.01), folded):
+    separated = bn.compact.score(bn.SplineDensity([1, 2], 0), 0.1, 1e-3, 2, method="separated")
+    for net in (bn.paper.noise_scale(0.01), folded, separated):
         parts = {branch.path: branch.S for branch in outline(net.graph, depth=20)}
         for path, S in parts.items():
             assert sum(n for inner, n in parts.items() if inner[:-1] == path) <= S

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...network.parts import part
 from ..algebra.arithmetic import MOST_FOLDS, folded_products, product_deviation
 from ..algebra.expression import Expression, concatenate
 from .grid import Grid
@@ -74,6 +75,7 @@ class Products:
         folds = fewest_folds(harms, share)
         return np.split(folds, np.cumsum([len(stage.harm) for stage in self.stages])[:-1])
 
+    @part("sum of products")
     def wired(self, features: list[Expression], folds: list[np.ndarray]) -> Expression:
         """Build the outputs (q,) from each axis's features, the constant one included."""
         values = features[0]  # Without pairs these are only summed, so they need no neurons of their own.

@@ -49,7 +49,7 @@ class Effort(NamedTuple):
 # about 10 s, 20 s and 2 minutes. The second keep it within 4 GB, but it may take many minutes.
 _QUICK = {
     1: Effort(GridLimits(1000, 100_000), 3e8, 3e-6),
-    2: Effort(GridLimits(250, 1_500_000), 3e9, 1e-4),
+    2: Effort(GridLimits(200, 600_000), 3e9, 1e-4),
     3: Effort(GridLimits(120, 8_000_000), 1e10, 1e-3),
 }
 PATIENT = {

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....diffusion.density import Density
 from ....network.float32 import DType
+from ....network.parts import part
 from ...algebra.expression import Expression
 from ...algebra.piecewise_linear import clamp
 from ...separation.grid import Grid
@@ -22,6 +24,12 @@ _COORDINATES_SHARE = 0.05
 
 type Finish = Callable[[Expression, Expression, Expression], Expression]
 """It turns the sum of products into the network's outputs, given also the coordinates y and the time."""
+
+
+@part("cut")
+def cut(values: Expression, lo: ArrayLike, hi: ArrayLike) -> Expression:
+    """Clamp the sum of products, in a part that has a name of its own."""
+    return clamp(values, lo, hi)
 
 
 class Exact(NamedTuple):
@@ -80,7 +88,7 @@ class Problem(ABC):
         """Plan the network's last steps. By default they cut the sum to the range of the grid's values."""
         flat = grid.values.reshape(-1, grid.values.shape[-1])
         lo, hi = flat.min(axis=0), flat.max(axis=0)
-        return lambda fit, _y, _t: clamp(fit, lo, hi)
+        return lambda fit, _y, _t: cut(fit, lo, hi)
 
     def from_outputs(self, outputs: np.ndarray, t: np.ndarray) -> np.ndarray:
         """Convert the network's outputs (n, q) to the units of the wanted values."""

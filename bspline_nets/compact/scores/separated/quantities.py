@@ -13,13 +13,12 @@ from ....diffusion.density import checked_denoise, checked_diffuse
 from ....diffusion.predictions import Recipe
 from ....lemmas.scores.request import ScoreRequest
 from ...algebra.expression import Expression
-from ...algebra.piecewise_linear import clamp
 from ...separation.grid import Grid
 from ..design import Design, Unsuited
 from .coordinates import Process
 from .fitting import MOST_DIMENSION, fitted
 from .over_sigma import PRODUCT_SHARE, TABLE_SHARE, OverSigma
-from .problem import Exact, Finish, Problem
+from .problem import Exact, Finish, Problem, cut
 from .walls import past_walls
 
 _COARSEST_EPS = 0.1  # The documented bound on the output treats a larger eps as this one.
@@ -83,7 +82,7 @@ class PredictionProblem(Problem):
 
         def wire(fit: Expression, y: Expression, t: Expression) -> Expression:
             outside = past_walls(y, t, self.coordinates, self.outline.box, self.deviations)
-            return clamp(fit + 2 * largest * outside, -largest, largest)
+            return cut(fit + 2 * largest * outside, -largest, largest)
 
         return wire
 
