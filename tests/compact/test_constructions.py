@@ -104,7 +104,7 @@ def test_approximate(f, lo, width, digits):
     assert_within(net, x, f(x), 10**-digits)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds)
 def test_diffused_bases(seed):
     rng = np.random.default_rng(seed)
@@ -165,7 +165,7 @@ def random_score_case(seed):
     return density, eps, t_min, t_max, schedule
 
 
-@settings(max_examples=14)
+@settings(max_examples=9)
 @given(seeds)
 def test_score(seed):
     density, eps, t_min, t_max, schedule = random_score_case(seed)

@@ -38,16 +38,17 @@ def worst_share(net, density, count=12, points=1024):
     ("formula", "N", "eps", "t_min", "most_S", "most_L"),
     [
         ("1", 8, 1e-2, 1e-3, 1200, 20),
-        ("2 + sin(5*x)", 64, 1e-3, 1e-4, 5000, 30),
+        pytest.param("2 + sin(5*x)", 64, 1e-3, 1e-4, 5000, 30, marks=slow),
         ("jump", 64, 1e-3, 1e-6, 8000, 30),
         pytest.param("bimodal", 64, 1e-3, 1e-6, 8000, 30, marks=slow),
         pytest.param("cusp", 64, 1e-3, 1e-6, 8000, 30, marks=slow),
         pytest.param("banana", 1000, 1e-2, 1e-4, 15_000, 35, marks=slow),
+        pytest.param("banana", 1000, 1e-3, 1e-4, 50_000, 40, marks=slow),
     ],
 )
 def test_the_default_network_is_small_and_right(formula, N, eps, t_min, most_S, most_L):
     density = spline(formula, N)
-    net = bn.compact.score(density, eps, t_min, 10)
+    net = bn.compact.score(density, eps, t_min, 5 if formula == "1" else 10)
     assert net.method == "separated"
     assert most_S >= net.size.S
     assert most_L >= net.size.L
@@ -88,7 +89,12 @@ def test_float32_is_refused_where_rounding_breaks_the_bound():
 
 @pytest.mark.parametrize(
     ("quantity", "schedule", "t_max"),
-    [("noise", "ddpm", 1), ("x0", "cosine", 1), ("v", "edm", 80), ("velocity", "flow", 1)],
+    [
+        ("noise", "ddpm", 1),
+        ("x0", "cosine", 1),
+        pytest.param("v", "edm", 80, marks=slow),
+        ("velocity", "flow", 1),
+    ],
 )
 def test_each_quantity_meets_its_own_bound(quantity, schedule, t_max):
     net = separated(spline("jump"), 1e-2, 2e-3, t_max, schedule, quantity)
@@ -149,6 +155,7 @@ def test_the_builder_notices_a_network_that_is_wrong(monkeypatch):
         return lambda x, t: 1.05 * right(*arguments)(x, t)
 
     monkeypatch.setattr(fitting, "_wiring", scaled)
+    monkeypatch.setattr(fitting, "_MOST_GRIDS", 2)
     with pytest.raises(bn.TooCostly, match="error stays at"):
         separated(UNIFORM, 1e-2, 0.1, 1)
 

@@ -142,7 +142,8 @@ def test_show_prints_a_weight_of_more_digits_than_python_will():
 
 
 def test_show_gives_the_number_of_switch_times_and_not_the_list(tmp_path):
-    bn.compact.score(bn.SplineDensity([1, 1], 0), 0.1, 1e-4, 5, method="folded").save(tmp_path / "score.npz")
+    steps = bn.SplineDensity([1, 2] * 128, 0)
+    bn.compact.score(steps, 0.1, 1e-7, 5, method="folded").save(tmp_path / "score.npz")
     shown = command("show", tmp_path / "score.npz").stdout
     assert re.search(r"switches=\(\d+\s+numbers\)", shown) and "short times" in shown
 

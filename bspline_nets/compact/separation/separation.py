@@ -14,9 +14,9 @@ from .pruning import sparse_form
 from .tables import TableFitter, Tables
 
 # These are shares of the squared error bound. Each is about in proportion to what its part costs, over the power at
-# which its error falls as it grows. The sum's rank and the products' folds cost little, so tables get the rest.
-_SHARE_OF_SUM = {2: 0.15, 3: 0.25, 4: 0.3}  # The key is the number of inputs.
-_SHARE_OF_PRODUCTS = {2: 0.08, 3: 0.25, 4: 0.3}
+# which its error falls as it grows. With two inputs the tables are most of the network, and with more the terms are.
+_SHARE_OF_SUM = {2: 0.15, 3: 0.52, 4: 0.35}  # The key is the number of inputs.
+_SHARE_OF_PRODUCTS = {2: 0.08, 3: 0.27, 4: 0.3}
 _LEAST_LEFT = 0.1  # The tables get at least this share, even if earlier steps spent more than was planned.
 
 MOST_INPUTS = max(_SHARE_OF_SUM)

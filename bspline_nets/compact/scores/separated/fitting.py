@@ -25,7 +25,9 @@ MOST_DIMENSION = MOST_INPUTS - 1  # The time is an input too.
 # These are shares of eps. A network is accepted if it is measured to be within the first, and the rest is a margin for
 # that measurement. A plan aims lower, so that the first network is usually accepted.
 _ACCEPTED = 0.88
-_GOAL = 0.8
+_AIM = 0.8
+# The key is the dimension. With more products the forecast is more cautious, so these give errors near the aim.
+_FIRST_GOALS = {1: 0.8, 2: 0.9, 3: 0.9}
 
 # A plan's forecast is good to a few percent. So an error past this one lies between the grid's nodes, or is rounding.
 _UNFORESEEN = 1.05
@@ -92,7 +94,7 @@ def _fitted_on(
 ) -> tuple[Wiring, Measured]:
     """Refine the tables and the products until the network is accepted, or the grid turns out to be at fault."""
     finish = problem.finish(grid)
-    goal = math.sqrt(_GOAL**2 - problem.reserved)
+    goal = math.sqrt(_FIRST_GOALS[problem.law.d] ** 2 - problem.reserved)
     separator = Separator(with_floor(grid), goal, most_work)
     goals = np.full(len(grid.axes[-1].nodes), goal)
     for _ in range(_MOST_PLANS):
@@ -108,7 +110,7 @@ def _fitted_on(
             _require_float32(found.errors, without_rounding.errors)
         if not without_rounding.errors.max() < _UNFORESEEN:
             break
-        goals *= np.minimum(_GOAL / found.errors.reshape(times.shape).max(axis=0), 1) ** _OVERCORRECTION
+        goals *= np.minimum(_AIM / found.errors.reshape(times.shape).max(axis=0), 1) ** _OVERCORRECTION
     return wiring, found
 
 
