@@ -52,7 +52,7 @@ def measure(name: str, N: int, eps: float, t_min: float) -> str:
     net = bn.compact.score(density, eps, t_min, T_MAX)
     seconds = time.perf_counter() - start
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    x = density.sample(10**9 // net.size.S, 0.01, rng=0)
+    x = density.sample(max(10**9 // net.size.S, 4000), 0.01, rng=0)
     rate = len(x) / best_seconds(net.score, x, 0.01)
     return (
         f"| {name} | {N:,} | {eps:g} | {t_min:g} | {net.method} | {net.size.S:,} | {net.size.L} "
