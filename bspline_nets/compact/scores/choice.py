@@ -87,7 +87,11 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
         except (TooFine, TooCostly) as refusal:
             refusals["separated"] = refusal
     if best is None:
-        raise _joined(refusals)
+        error = _joined(refusals)
+        if given.dtype == "float32" and isinstance(error, TooCostly):
+            # Float32 is too coarse to scale wide data inside the network, and it rules out the folded one.
+            raise TooCostly(f"{error} (or use float64, or scale the data to near [-1, 1])")
+        raise error
     return best
 
 
