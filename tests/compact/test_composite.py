@@ -113,6 +113,7 @@ def test_a_subspace_holds_its_bound_in_float32():
     require_promises(bn.compact.score(density, 1e-2, 1e-6, 10, dtype="float32"), density, 1e-2)
 
 
+@pytest.mark.slow
 def test_a_turned_product():
     density = bn.ChainDensity.product([LEFT, RIGHT, LEFT, LEFT]).rotated(ortho_group.rvs(4, random_state=0))
     net = bn.compact.score(density, 0.1, 1e-2, 3)
