@@ -209,6 +209,16 @@ def test_a_rough_density_is_folded():
         separated(rough, 1e-3, 1e-9, 1e-3)
 
 
+def test_a_refusal_in_float32_gives_its_remedy_once(monkeypatch):
+    def too_detailed(*_):
+        raise bn.TooCostly("too much detail")
+
+    monkeypatch.setattr(fitting, "sampled", too_detailed)
+    with pytest.raises(bn.TooCostly) as refusal:
+        bn.compact.score(UNIFORM, 0.1, 0.1, 1, dtype="float32")
+    assert str(refusal.value).count("use float64") == 1
+
+
 def test_an_unknown_method_is_refused_with_the_known_ones():
     with pytest.raises(ValueError, match="'separated', 'folded', but it is 'tucker'"):
         bn.compact.score(UNIFORM, 0.1, 0.1, 1, method="tucker")

@@ -69,9 +69,28 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
         raise ValueError(
             f"method must be None or one of {', '.join(map(repr, CONSTRUCTIONS))}, but it is {brief(method)}"
         )
+    best, refusals = _best_of(given, _candidates(given, method))
+    if best is None and method is None and isinstance(refusals.get("separated"), TooCostly):
+        # The quick attempt gave up in favour of a rival, but none has served.
+        best, last_refusal = _best_of(given, _candidates(given, "separated"))
+        refusals |= last_refusal
+    if best is not None:
+        return best
+
+    error = _joined(refusals)
+    if given.dtype == "float32" and isinstance(error, TooCostly):
+        # Float32 is too coarse to scale wide data inside the network, and it rules out the folded one.
+        raise TooCostly(f"{error} (or use float64, or scale the data to near [-1, 1])")
+    raise error
+
+
+def _best_of(
+    given: ScoreRequest, candidates: dict[str, Construction]
+) -> tuple[Built | None, dict[str, Exception]]:
+    """Build each candidate that may be the smallest. Return the smallest, if any, and why the others refused."""
     best = None
     refusals: dict[str, Exception] = {}
-    for name, construction in _candidates(given, method).items():
+    for name, construction in candidates.items():
         try:
             if best is None or construction.least_size(given) < best.network.size.S:
                 design = construction.design(given)
@@ -80,30 +99,18 @@ def smallest(given: ScoreRequest, method: str | None = None) -> Built:
                     best = Built(design, network)
         except (Unsuited, TooFine, TooCostly) as refusal:
             refusals[name] = refusal
-    if best is None and method is None and isinstance(refusals.get("separated"), TooCostly):
-        # The quick attempt gave up in favour of a rival, but none has served.
-        try:
-            return smallest(given, "separated")
-        except (TooFine, TooCostly) as refusal:
-            refusals["separated"] = refusal
-    if best is None:
-        error = _joined(refusals)
-        if given.dtype == "float32" and isinstance(error, TooCostly):
-            # Float32 is too coarse to scale wide data inside the network, and it rules out the folded one.
-            raise TooCostly(f"{error} (or use float64, or scale the data to near [-1, 1])")
-        raise error
-    return best
+    return best, refusals
 
 
 def _candidates(given: ScoreRequest, method: str | None) -> dict[str, Construction]:
     """List the constructions to try. For a rotation or a subspace, the method is that of its base."""
-    if not isinstance(given.density, EmbeddedDensity) or method == "folded":
-        if method == "separated":
-            return {method: Construction(partial(separated, patient=True))}
-        return {method: CONSTRUCTIONS[method]} if method else CONSTRUCTIONS
-    wrapper = {"wrapped": Construction(partial(embedded, design_of=partial(design_of, method=method)))}
-    # The folded construction has a way of its own across a subspace, which shares its clock.
-    return wrapper if method else wrapper | {"folded": CONSTRUCTIONS["folded"]}
+    if isinstance(given.density, EmbeddedDensity) and method != "folded":
+        wrapper = {"wrapped": Construction(partial(embedded, design_of=partial(design_of, method=method)))}
+        # The folded construction has a way of its own across a subspace, which shares its clock.
+        return wrapper if method else wrapper | {"folded": CONSTRUCTIONS["folded"]}
+    if method == "separated":
+        return {method: Construction(partial(separated, patient=True))}
+    return {method: CONSTRUCTIONS[method]} if method else CONSTRUCTIONS
 
 
 def _joined(refusals: dict[str, Exception]) -> Exception:

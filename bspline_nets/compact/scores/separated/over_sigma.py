@@ -83,9 +83,14 @@ class OverSigma(NamedTuple):
         above = (inverse - self.levels[:-1]).relu()
         slices = (widths - (widths - above).relu()).relu()
         total = self._times(pull, slices[0] + lowest)
+
+        # A dead zone covers all that a product with 0 can come to. Its folds err by 4^-(m+1) times the product of its
+        # factors' half-ranges, which is half of its largest value.
+        of_folds = 4.0 ** -(self.folds + 1) / 2
+        relative_error = of_folds + _ROUNDINGS * float(np.finfo(dtype).eps)
         for own, width in zip(slices[1:], widths[1:], strict=True):
             product = self._times(pull, own)
-            zone = pull.bound * width * (4.0**-self.folds / 8 + _ROUNDINGS * float(np.finfo(dtype).eps))
+            zone = pull.bound * width * relative_error
             total = total + (product - zone).relu() - (-product - zone).relu()
         return total
 
