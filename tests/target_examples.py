@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import bspline_nets as bn
+from bspline_nets.diffusion.cut_mixture import Components, CutMixture
 
 
 class TwoBumps(bn.Density):
@@ -58,3 +59,16 @@ KINDS = [
     "box",
     "chain",
 ]
+
+
+def cut_normal_laws():
+    """Two laws on a line. The first is narrow and cut at both ends, and the second is wider than the noise gets."""
+    laws = Components(
+        weights=np.array([0.7, 0.3]),
+        axes=np.ones((2, 1, 1)),
+        centres=np.array([[-0.5], [0.6]]),
+        deviations=np.array([[0.2], [1.5]]),
+        lower=np.array([[-0.7], [-np.inf]]),
+        upper=np.array([[0.0], [np.inf]]),
+    )
+    return CutMixture(laws)

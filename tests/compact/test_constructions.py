@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 from oracles import forward, in_domain, recount
+from target_examples import cut_normal_laws
 
 import bspline_nets as bn
 from bspline_nets import compact, reference
-from bspline_nets.diffusion.cut_mixture import Components, CutMixture
 from bspline_nets.formulas.vectorise import to_numpy
 from bspline_nets.lemmas.scores.cube import compact_output_bound
 from bspline_nets.network import files
@@ -216,19 +216,6 @@ def test_three_dimensions_and_the_finest_eps():
     ):
         net = folded_score(density, eps, t_min, 1)
         assert bn.verify.ScoreReport.measure(net, density, points=256).exit_status == 0
-
-
-def cut_normal_laws():
-    """Two laws on a line. The first is narrow and cut at both ends, and the second is wider than the noise gets."""
-    laws = Components(
-        weights=np.array([0.7, 0.3]),
-        axes=np.ones((2, 1, 1)),
-        centres=np.array([[-0.5], [0.6]]),
-        deviations=np.array([[0.2], [1.5]]),
-        lower=np.array([[-0.7], [-np.inf]]),
-        upper=np.array([[0.0], [np.inf]]),
-    )
-    return CutMixture(laws)
 
 
 @pytest.mark.parametrize(

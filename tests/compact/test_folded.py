@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from oracles import forward
 from scipy import special, stats
+from target_examples import cut_normal_laws
 
 import bspline_nets as bn
 from bspline_nets import compact
 from bspline_nets.compact.scores.folded import least_size
 from bspline_nets.compact.scores.folded.folding import FADE, Fold, coefficients
 from bspline_nets.compact.scores.folded.softmax import Softmax
-from bspline_nets.diffusion.cut_mixture import Components, CutMixture
 from bspline_nets.lemmas.scores.request import ScoreRequest
 
 seeds = st.integers(0, 2**32)
@@ -85,22 +85,10 @@ def test_eps_bounds_each_quantity_on_any_box(quantity, schedule, box, t_max):
     assert max(histogram_error(net, heights, box, t) for t in times) <= eps
 
 
-def cut_laws():
-    laws = Components(
-        weights=np.array([0.7, 0.3]),
-        axes=np.ones((2, 1, 1)),
-        centres=np.array([[-0.5], [0.6]]),
-        deviations=np.array([[0.2], [1.5]]),
-        lower=np.array([[-0.7], [-np.inf]]),
-        upper=np.array([[0.0], [np.inf]]),
-    )
-    return CutMixture(laws)
-
-
 @pytest.mark.parametrize(
     "density",
     [
-        cut_laws(),
+        cut_normal_laws(),
         bn.SplineDensity([1, 5, 2, 0, 1], degree=2).on_subspace([[0.6], [0.8]]),
         pytest.param(
             bn.SplineDensity.from_function("(x > 4) + x/10", N=24, degree=1, box=(2, 7)),
