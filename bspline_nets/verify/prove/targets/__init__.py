@@ -1,0 +1,1 @@
+"""The true functions that a network is held against, as polynomials with proved remainders."""
