@@ -71,17 +71,22 @@ def _finite(ball: Any) -> Any:
     return ball
 
 
-def _series_power(base: arb_series, exponent: int) -> arb_series:
-    """Raise a series to an integer other than 0, by repeated squaring."""
-    if exponent < 0:
-        if not (base[0] > 0 or base[0] < 0):
-            raise Singular
-        return _series_power(base.inv(), -exponent)
+def positive_power(base: Any, exponent: int) -> Any:
+    """Raise anything that has a product to a positive integer, by repeated squaring."""
     if exponent == 1:
         return base
-    root = _series_power(base, exponent // 2)
+    root = positive_power(base, exponent // 2)
     square = root * root
     return square * base if exponent % 2 else square
+
+
+def _series_power(base: arb_series, exponent: int) -> arb_series:
+    """Raise a series to an integer other than 0."""
+    if exponent > 0:
+        return positive_power(base, exponent)
+    if not (base[0] > 0 or base[0] < 0):
+        raise Singular
+    return positive_power(base.inv(), -exponent)
 
 
 def _series_function(name: str, x: arb_series) -> arb_series:

@@ -17,7 +17,9 @@ def exponents(d: int, order: int) -> np.ndarray:
     >>> exponents(2, 2).tolist()
     [[0, 0], [1, 0], [0, 1], [2, 0], [1, 1], [0, 2]]
     """
-    factors = (axes for degree in range(order + 1) for axes in combinations_with_replacement(range(d), degree))
+    factors = (
+        axes for degree in range(order + 1) for axes in combinations_with_replacement(range(d), degree)
+    )
     return np.array([[axes.count(a) for a in range(d)] for axes in factors])
 
 
