@@ -57,7 +57,10 @@ class Interval:
         """Apply the analytic function of that name. It raises `Singular` at or past a branch point."""
         if name in ("sin", "cos", "sinc"):
             image = Interval.around(getattr(self.ball(), name)())
-            return image & Interval(arb(-1), arb(1))
+            amplitude = arb(1)
+            if name == "sinc" and (nearest := self.magnitude().low) > 1:
+                amplitude = _power_at(nearest, -1).upper()
+            return image & Interval(-amplitude, amplitude)
         if name in ("log", "sqrt") and not self.low > 0:
             raise Singular
         x = self.magnitude() if name == "cosh" else self  # All the other functions increase.

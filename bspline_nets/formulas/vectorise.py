@@ -56,6 +56,17 @@ def to_numpy(expr: sympy.Expr, variables: Sequence[str]) -> Callable[..., NDArra
     return function
 
 
+def check_parts(expr: sympy.Expr) -> None:
+    """Refuse an expression that was not parsed here, if it has a function or a constant that no formula can have."""
+    for node in sympy.preorder_traversal(expr):
+        is_plain = node.is_Symbol or node.is_Rational or node.is_Float or node in (sympy.pi, sympy.E)
+        name = node.func.__name__
+        if not (is_plain or name in _UFUNCS):
+            raise ValueError(
+                f"cannot bound {name}; write the formula as text, with the functions of docs/formulas.md"
+            )
+
+
 def _special(name: str, x: ArrayLike) -> Any:
     from scipy import special  # It is slow to import, and seldom needed.
 
@@ -75,6 +86,7 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "sin": np.sin,
     "cos": np.cos,
     "tan": np.tan,
+    "cot": lambda u: 1 / np.tan(u),
     "atan": np.arctan,
     "exp": np.exp,
     "log": np.log,
