@@ -51,8 +51,7 @@ class _Estimate(NamedTuple):
 @collector_paused()
 def trace(root: Node) -> Program:
     """Plan a graph's evaluation, or raise `TooCostly` if that would pass one of the limits."""
-    identities = _check_cost(root)
-    calls, outputs = _find_calls(root, identities)
+    calls, outputs = find_calls(root)
 
     leaves = dict.fromkeys(leaf for _, leaf in calls)
     tapes = [_tape(leaf) for leaf in leaves]
@@ -71,11 +70,12 @@ def _tape(leaf: Leaf) -> Tape:
     return Tape.plan(Neurons.from_layers(leaf.n_inputs, layers))
 
 
-def _find_calls(root: Node, identities: set[Node]) -> tuple[_Calls, _Wires]:
+def find_calls(root: Node) -> tuple[_Calls, _Wires]:
     """Follow the input wires through the graph. Return the distinct calls, and the wires of the outputs.
 
     The inputs have level 0. A call, and each wire that it writes, has one more than the highest level that it reads.
     """
+    identities = _check_cost(root)
     level_of_wire = [0] * root.n_inputs
     calls: _Calls = defaultdict(list)
     most_wires = root.n_inputs + root.n_outputs + limits.memory / _BYTES_PER_CALL

@@ -6,8 +6,11 @@ is then an array of coefficients, one for each row of `exponents`.
 
 from functools import cache
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
+
+from ...support.compilation import inlined
 
 
 @cache
@@ -23,7 +26,8 @@ def exponents(d: int, order: int) -> np.ndarray:
     return np.array([[axes.count(a) for a in range(d)] for axes in factors])
 
 
-def centre_and_radius(lo: np.ndarray, hi: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@inlined
+def centre_and_radius(lo: Any, hi: Any) -> tuple[Any, Any]:
     """Give floats such that ``centre - radius <= lo`` and ``hi <= centre + radius`` hold exactly, with radius > 0."""
     centre = lo / 2 + hi / 2
     radius = np.maximum(hi - centre, centre - lo)

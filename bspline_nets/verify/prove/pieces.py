@@ -99,7 +99,7 @@ class _Follower:
                 terms.append((weights[weight[term]], lines[source[term]]))
                 if last_term[source[term]] == term:
                     del lines[source[term]]
-            total = _weighted_sum(terms, weights[bias[row]])
+            total = weighted_sum(terms, weights[bias[row]])
             self._count(len(total.kinks) + 1)
             lines[row] = total.relu(self._lo, self._hi) if has_relu[row] else total
         return [lines[neuron] for neuron in outputs]
@@ -113,7 +113,8 @@ class _Follower:
             )
 
 
-def _weighted_sum(terms: list[tuple[mpq, Polyline]], bias: mpq) -> Polyline:
+def weighted_sum(terms: list[tuple[mpq, Polyline]], bias: mpq) -> Polyline:
+    """Add up polylines on one interval, each with its weight."""
     value = bias
     slope = _ZERO
     kinks: dict[mpq, mpq] = {}

@@ -1,0 +1,13 @@
+"""Bound a circuit on small boxes, called *cells*, in float64 with every rounding allowed for.
+
+On a cell, node i is a polynomial p_i plus a *miss* d_i. The polynomials are computed from one another and cut off at a
+fixed order. So each miss is linear in the earlier ones, apart from a small *local* part r_i:
+
+    d_i = (the sum over the sources j of s_ij d_j) + r_i.
+
+- `tape` packs a circuit into arrays, and `polynomials` multiplies and shifts polynomials.
+- `forward` finds each p_i, and bounds |r_i| and |d_i|. Its bound on |d_i| ignores that misses can cancel.
+- `backward` substitutes these equations into each other, which lets them cancel.
+- `splitting` chooses how to divide a cell whose bound is too large.
+- `bounding` does all that for a batch of cells.
+"""

@@ -1,0 +1,305 @@
+"""Go through a tape's nodes on one cell, and find each one's polynomial, range and misses.
+
+The package's docstring defines the miss d_i and its local part r_i. A node is *cut* when its range says more than its
+polynomial. It is then a constant, and all of its miss is local.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....support.compilation import inlined, subroutine
+from ..monomials import centre_and_radius
+from .allowances import HUGE, UNIT, above, below, grown
+from .lines import Band, square_band, table_band
+from .polynomials import Basis, add_multiple, add_product, norm, restrict, swings, widened
+from .tape import DEFICIT, INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
+
+# These say how a miss depends on its sources' misses: not at all, by numbers, or as a product does.
+CUT, LINEAR, QUADRATIC = range(3)
+
+# These are the outcomes of a pass. In an empty cell, no point meets the cases that were assumed.
+ENCLOSED, EMPTY, UNBOUNDED = range(3)
+
+
+class Patches(NamedTuple):
+    """Patches of a target, side by side: corners (n, d), coefficients (n, k, terms) and remainders (n, k)."""
+
+    lo: np.ndarray
+    hi: np.ndarray
+    coefficients: np.ndarray
+    remainders: np.ndarray
+
+
+class Models(NamedTuple):
+    """What is known of every node on the cell that was last passed.
+
+    Attributes
+    ----------
+    polynomials, degrees, norms
+        p_i as a row of coefficients, its degree, and a bound on its norm.
+    misses, local
+        Bounds on |d_i| and |r_i|.
+    fixed
+        The part of ``local`` that a smaller cell would not remove.
+    lo, hi
+        The node's range on the cell.
+    least, greatest
+        The range that is assumed beforehand. A case narrows it.
+    dependence, slopes
+        How d_i depends on the sources, and the factor s if that is linear in a table's or a square's argument.
+    shifts, ratios, patch
+        Room for a patch's polynomial, and for the map from the cell into the patch.
+    """
+
+    polynomials: np.ndarray
+    degrees: np.ndarray
+    norms: np.ndarray
+    misses: np.ndarray
+    local: np.ndarray
+    fixed: np.ndarray
+    lo: np.ndarray
+    hi: np.ndarray
+    least: np.ndarray
+    greatest: np.ndarray
+    dependence: np.ndarray
+    slopes: np.ndarray
+    shifts: np.ndarray
+    ratios: np.ndarray
+    patch: np.ndarray
+
+
+def new_models(tape: Tape, basis: Basis) -> Models:
+    """Make room for one thread's passes."""
+    n = len(tape.kinds)
+    patch_terms, d = basis.powers.shape
+    return Models(
+        polynomials=np.zeros((n, basis.sizes[basis.order])),
+        degrees=np.zeros(n, np.int64),
+        least=tape.least.copy(),
+        greatest=tape.greatest.copy(),
+        dependence=np.zeros(n, np.int64),
+        shifts=np.zeros(d),
+        ratios=np.zeros(d),
+        patch=np.zeros(patch_terms),
+        **{name: np.zeros(n) for name in ("norms", "misses", "local", "fixed", "lo", "hi", "slopes")},
+    )
+
+
+class _Step(NamedTuple):
+    """What an operation has found, beside its polynomial. ``inherited`` bounds the sum of s_ij d_j."""
+
+    lo: float
+    hi: float
+    local: float
+    fixed: float
+    inherited: float
+
+
+@subroutine(_nrt=False, error_model="numpy")
+def forward(
+    tape: Tape, basis: Basis, models: Models, lo: np.ndarray, hi: np.ndarray, patches: Patches, patch: int
+) -> int:
+    """Fill the models for the cell with the corners lo and hi, which lies in this patch. Return the outcome."""
+    for i in range(len(tape.kinds)):
+        kind = tape.kinds[i]
+        models.dependence[i] = CUT
+        if kind == SUM:
+            step = _sum(tape, basis, models, i)
+        elif kind == TABLE:
+            z = tape.sources[tape.starts[i]]
+            step = _banded(basis, models, i, z, table_band(tape, i, models.lo[z], models.hi[z]))
+        elif kind == SQUARE:
+            step = _square(tape, basis, models, i)
+        elif kind == PRODUCT:
+            step = _product(tape, basis, models, i)
+        elif kind == INPUT:
+            step = _input(basis, models, i, tape.indices[i], lo, hi)
+        elif kind == KNOWN:
+            step = _known(basis, models, i, lo, hi, patches, patch, tape.indices[i])
+            if not max(-step.lo, step.hi) < HUGE:  # The range that the circuit assumed may then be wrong.
+                return UNBOUNDED
+        else:  # Noise and deficits have only a range.
+            top = max(models.hi[tape.sources[tape.starts[i]]], 0.0) if kind == DEFICIT else np.inf
+            models.degrees[i] = 0
+            step = _Step(-np.inf, top, np.inf, 0.0 if kind == DEFICIT else np.inf, 0.0)
+        outcome = _settle(basis, models, i, step)
+        if outcome != ENCLOSED:
+            return outcome
+    return ENCLOSED
+
+
+@inlined
+def _settle(basis: Basis, models: Models, i: int, step: _Step) -> int:
+    """Let the range and the polynomial tighten each other. The comparisons are such that a NaN tightens nothing."""
+    p = models.polynomials[i]
+    fall, rise = swings(basis, p, models.degrees[i])
+    p_lo = below(p[0] - grown(fall))
+    p_hi = above(p[0] + grown(rise))
+    local = grown(step.local)
+    miss = grown(local + step.inherited)
+
+    lo = models.least[i]
+    hi = models.greatest[i]
+    for candidate in (step.lo, below(p_lo - miss)):
+        lo = candidate if candidate > lo else lo
+    for candidate in (step.hi, above(p_hi + miss)):
+        hi = candidate if candidate < hi else hi
+    if not (abs(lo) <= HUGE and abs(hi) <= HUGE):
+        return UNBOUNDED
+    if lo > hi:
+        return EMPTY
+    models.lo[i] = lo
+    models.hi[i] = hi
+
+    size = grown(norm(basis, p, models.degrees[i]))
+    centre, radius = centre_and_radius(lo, hi)
+    is_exact = models.dependence[i] == CUT and step.local == 0  # An input stays what it is.
+    if (local <= radius or is_exact) and size + miss <= HUGE:
+        models.misses[i] = min(miss, grown(max(hi - p_lo, p_hi - lo)))
+    else:
+        p[0] = centre
+        size = abs(centre)
+        local = models.misses[i] = radius
+        models.degrees[i] = 0
+        models.dependence[i] = CUT
+    models.norms[i] = size
+    models.local[i] = local
+    models.fixed[i] = min(step.fixed, local)
+    return ENCLOSED
+
+
+@inlined
+def _input(basis: Basis, models: Models, i: int, axis: int, lo: np.ndarray, hi: np.ndarray) -> _Step:
+    p = models.polynomials[i]
+    models.degrees[i] = widened(basis, p, -1, 1)
+    p[0], p[1 + axis] = centre_and_radius(lo[axis], hi[axis])
+    return _Step(lo[axis], hi[axis], 0.0, 0.0, 0.0)
+
+
+@inlined
+def _known(
+    basis: Basis, models: Models, i: int, lo: np.ndarray, hi: np.ndarray, patches: Patches, patch: int, index: int
+) -> _Step:
+    """Expand the patch's polynomial about the cell's centre, and cut it off at the order."""
+    for a in range(len(lo)):
+        centre, radius = centre_and_radius(lo[a], hi[a])
+        patch_centre, patch_radius = centre_and_radius(patches.lo[patch, a], patches.hi[patch, a])
+        models.shifts[a] = (centre - patch_centre) / patch_radius
+        models.ratios[a] = radius / patch_radius
+    whole = models.patch
+    for k in range(len(whole)):
+        whole[k] = patches.coefficients[patch, index, k]
+    rounding = restrict(basis, whole, models.shifts, models.ratios)
+
+    local = patches.remainders[patch, index] + rounding
+    kept = basis.sizes[basis.order]
+    for k in range(kept):
+        models.polynomials[i, k] = whole[k]
+    for k in range(kept, len(whole)):
+        local += abs(whole[k])
+    models.degrees[i] = basis.order
+    size = grown(norm(basis, whole, basis.order) + local)
+    return _Step(-size, size, local, rounding, 0.0)
+
+
+@inlined
+def _sum(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
+    p = models.polynomials[i]
+    p[0] = lo = hi = tape.numbers[i]
+    degree = 0
+    size = range_size = abs(lo)
+    inherited = 0.0
+    for e in range(tape.starts[i], tape.starts[i + 1]):
+        j = tape.sources[e]
+        weight = tape.weights[e]
+        degree = widened(basis, p, degree, models.degrees[j])
+        add_multiple(basis, p, weight, models.polynomials[j], models.degrees[j])
+        inherited += abs(weight) * models.misses[j]
+        size += abs(weight) * models.norms[j]
+        lo += min(weight * models.lo[j], weight * models.hi[j])
+        hi += max(weight * models.lo[j], weight * models.hi[j])
+        range_size += abs(weight) * max(-models.lo[j], models.hi[j])
+    models.degrees[i] = degree
+    models.dependence[i] = LINEAR
+
+    # A term is rounded as a weight, as a product, and in each addition.
+    share = (tape.starts[i + 1] - tape.starts[i] + 3) * (UNIT / 2)
+    margin = grown(share * range_size)
+    rounding = share * (size + inherited)
+    return _Step(below(lo - margin), above(hi + margin), rounding, rounding, inherited)
+
+
+@inlined
+def _banded(basis: Basis, models: Models, i: int, z: int, band: Band) -> _Step:
+    """Apply the band's middle line to the polynomial of the argument z."""
+    p = models.polynomials[i]
+    degree = models.degrees[z] if band.slope != 0 else 0
+    for k in range(basis.sizes[degree]):
+        p[k] = band.slope * models.polynomials[z, k]
+    p[0] += band.intercept
+    models.degrees[i] = degree
+    models.dependence[i] = LINEAR
+    models.slopes[i] = band.slope
+
+    rounding = band.rounding + UNIT * (abs(band.slope) * models.norms[z] + abs(band.intercept))
+    lo = below(band.lo - band.rounding)
+    hi = above(band.hi + band.rounding)
+    return _Step(lo, hi, band.gap + rounding, rounding, abs(band.slope) * models.misses[z])
+
+
+@inlined
+def _square(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
+    """Take a band or the true square, whichever misses less."""
+    u = tape.sources[tape.starts[i]]
+    cell = tape.numbers[i]
+    band = square_band(cell, models.lo[u], models.hi[u])
+    half_tooth = cell * cell / 8
+    if basis.order > 1 and band.gap > half_tooth:
+        # The chords lie up to cell^2 / 4 above u^2. Past 1 they fall below it.
+        beyond = max(-models.lo[u] - 1, models.hi[u] - 1, 0.0)
+        product = _multiplied(basis, models, i, u, u)
+        models.polynomials[i, 0] += half_tooth
+        rounding = UNIT * abs(models.polynomials[i, 0])
+        local = product.local + half_tooth + beyond * (beyond + cell) + rounding
+        if local < band.gap:
+            lo = below(band.lo - band.rounding)
+            hi = above(band.hi + band.rounding)
+            return _Step(lo, hi, local, product.fixed + rounding, product.inherited)
+    return _banded(basis, models, i, u, band)
+
+
+@inlined
+def _product(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
+    x = tape.sources[tape.starts[i]]
+    y = tape.sources[tape.starts[i] + 1]
+    error = min(tape.numbers[i], max(-models.lo[x], models.hi[x]), max(-models.lo[y], models.hi[y]))
+    exact = _multiplied(basis, models, i, x, y)
+    lo = below(exact.lo - error)
+    hi = above(exact.hi + error)
+    return _Step(lo, hi, exact.local + error, exact.fixed + error, exact.inherited)
+
+
+@subroutine(_nrt=False, error_model="numpy")
+def _multiplied(basis: Basis, models: Models, i: int, x: int, y: int) -> _Step:
+    """Multiply two nodes: (p_x + d_x) (p_y + d_y) = p_x p_y + p_y d_x + p_x d_y + d_x d_y."""
+    p = models.polynomials[i]
+    x_degree = models.degrees[x]
+    y_degree = models.degrees[y]
+    degree = widened(basis, p, -1, min(x_degree + y_degree, basis.order))
+    dropped = add_product(basis, p, 1.0, models.polynomials[x], x_degree, models.polynomials[y], y_degree)
+    models.degrees[i] = degree
+    models.dependence[i] = QUADRATIC
+
+    lo = np.inf
+    hi = -np.inf
+    for a in (models.lo[x], models.hi[x]):
+        for b in (models.lo[y], models.hi[y]):
+            lo = min(lo, a * b)
+            hi = max(hi, a * b)
+    # A coefficient sums one product for each divisor of its monomial, and there are at most 2^degree of those.
+    summands = min(1 << degree, basis.sizes[min(x_degree, y_degree)])
+    rounding = (summands + 1) * (UNIT / 2) * models.norms[x] * models.norms[y]
+    local = dropped + models.misses[x] * models.misses[y] + rounding
+    inherited = models.norms[y] * models.misses[x] + models.norms[x] * models.misses[y]
+    return _Step(below(lo), above(hi), local, rounding, inherited)
