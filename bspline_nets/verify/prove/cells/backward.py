@@ -85,7 +85,9 @@ def _substitute(tape: Tape, basis: Basis, models: Models, multipliers: Multiplie
             factor = 2.0 if end - first == 1 else 1.0
             new_degree = min(degree + models.degrees[other], basis.order)
             multipliers.degrees[j] = widened(basis, total, multipliers.degrees[j], new_degree)
-            dropped = add_product(basis, total, factor, own, degree, models.polynomials[other], models.degrees[other])
+            dropped = add_product(
+                basis, total, factor, own, degree, models.polynomials[other], models.degrees[other]
+            )
             multipliers.neglected[j] += dropped * models.misses[j]
             multipliers.masses[j] += factor * multipliers.norms[i] * models.norms[other]
             continue

@@ -179,7 +179,14 @@ def _input(basis: Basis, models: Models, i: int, axis: int, lo: np.ndarray, hi: 
 
 @inlined
 def _known(
-    basis: Basis, models: Models, i: int, lo: np.ndarray, hi: np.ndarray, patches: Patches, patch: int, index: int
+    basis: Basis,
+    models: Models,
+    i: int,
+    lo: np.ndarray,
+    hi: np.ndarray,
+    patches: Patches,
+    patch: int,
+    index: int,
 ) -> _Step:
     """Expand the patch's polynomial about the cell's centre, and cut it off at the order."""
     for a in range(len(lo)):

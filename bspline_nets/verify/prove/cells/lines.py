@@ -62,7 +62,9 @@ def table_band(tape: Tape, table: int, lo: float, hi: float) -> Band:
             size = max(size, abs(pieces[k, SLOPE] * z) + abs(pieces[k, INTERCEPT]) + abs(slope * z))
     # The two rounded weights, the four operations on them and the two on the band each cost at most half a unit.
     rounding = grown(4 * UNIT * size)
-    return Band(slope, (least_rest + greatest_rest) / 2, (greatest_rest - least_rest) / 2, rounding, least, greatest)
+    return Band(
+        slope, (least_rest + greatest_rest) / 2, (greatest_rest - least_rest) / 2, rounding, least, greatest
+    )
 
 
 @inlined

@@ -22,7 +22,9 @@ from .nodes import Deficit, Fold, Noise
 from .steps import MOST_FOLDS
 
 _ROUNDED = mpq(1, 2**20)  # A weight may be off by this share of the factor, which covers float32's rounding.
-_NEGLIGIBLE = mpq(1, 2**44)  # A deficit below this share of the factors is noise, and is not bounded cell by cell.
+_NEGLIGIBLE = mpq(
+    1, 2**44
+)  # A deficit below this share of the factors is noise, and is not bounded cell by cell.
 
 
 class _Sum(NamedTuple):
@@ -65,7 +67,9 @@ class Sawteeth:
                 left_over.append((ONE, found.left_over))
             else:
                 unit_form = self._circuit.form_of(unit)
-                parts += [(weight, self._written_out(unit_form, index)) for index, (_, weight) in weights.items()]
+                parts += [
+                    (weight, self._written_out(unit_form, index)) for index, (_, weight) in weights.items()
+                ]
         return combined([*parts, (ONE, self._noise(combined(left_over)))]) if by_unit else form
 
     def relu(self, form: Form) -> Form:
