@@ -51,18 +51,27 @@ class _Estimate(NamedTuple):
 @collector_paused()
 def trace(root: Node) -> Program:
     """Plan a graph's evaluation, or raise `TooCostly` if that would pass one of the limits."""
+    leaves, steps, outputs = find_steps(root)
+    return Program.link([_tape(leaf) for leaf in leaves], steps, root.n_inputs, outputs)
+
+
+@collector_paused()
+def find_steps(root: Node) -> tuple[list[Leaf], list[Step], np.ndarray]:
+    """List the leaves that run, the steps in their order, and the outputs' wires. Each value has a wire of its own.
+
+    A step's ``tape`` is an index into the leaves. This raises `TooCostly` as `trace` does.
+    """
     calls, outputs = find_calls(root)
 
-    leaves = dict.fromkeys(leaf for _, leaf in calls)
-    tapes = [_tape(leaf) for leaf in leaves]
-    tape_of = {leaf: number for number, leaf in enumerate(leaves)}
+    leaves = list(dict.fromkeys(leaf for _, leaf in calls))
+    number_of = {leaf: number for number, leaf in enumerate(leaves)}
 
     # The calls of one leaf at one level do not depend on each other, so they make one step.
     steps = []
     for level, leaf in sorted(calls, key=lambda level_and_leaf: level_and_leaf[0]):
         read, written = np.hsplit(np.array(calls[level, leaf]), [leaf.n_inputs])
-        steps.append(Step(tape_of[leaf], read, written))
-    return Program.link(tapes, steps, root.n_inputs, np.array(outputs))
+        steps.append(Step(number_of[leaf], read, written))
+    return leaves, steps, np.array(outputs)
 
 
 def _tape(leaf: Leaf) -> Tape:
