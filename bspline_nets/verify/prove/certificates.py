@@ -1,77 +1,94 @@
-"""Prove an enclosure of a one-input network's largest error.
+"""Prove an enclosure of a network's largest error on a box.
 
-The network's linear pieces are known exactly. On each, the error is bounded from its values at the two ends and from
-the target's curvature, both in ball arithmetic. The piece with the largest bound is halved, until that bound is close
-to an error that some point is known to have.
+There are two methods. `one_input` follows every linear piece of a network with one input. Any other network, or one
+with too many pieces, is read as a circuit (`reading`) and bounded cell by cell (`branching`).
 """
 
-import heapq
-import math
 from collections.abc import Sequence
-from itertools import count, pairwise
-from typing import NamedTuple
+from contextlib import suppress
+from numbers import Real
+from typing import Any, NamedTuple
 
+import numpy as np
 import sympy
-from flint import arb
-from gmpy2 import mpq
 
 from ...costs import TooCostly
-from ...formulas import enclosures
-from ...formulas.balls import to_ball, working_precision
 from ...formulas.parsing import parse_formula
+from ...lemmas.claims import coordinate_names
 from ...network.core import Network
-from ...network.tracing import trace
-from ...support.arguments import interval_ends
-from .pieces import Polyline, follow
+from ...support.arguments import interval_ends, real, real_array
+from ...support.messages import brief
+from .branching import Search
+from .cells.tape import tape_of
+from .differences import FormulaForms, difference
+from .enclosure import Enclosure
+from .one_input import exact_enclosure
+from .pieces import MOST_PIECES, MOST_PIECES_IN_ALL
+from .reading import Circuit, nodes
+from .reading.reader import Reader
+from .rounding import float64_rounding
+from .targets.formulas import FormulaTarget
+from .targets.target import Target
+from .witness import Witness
 
-_GAP = 1.002  # the ratio of upper to lower at which the search stops
-_NEGLIGIBLE = 1e-30  # it also stops at this upper bound, since an error of 0 has no ratio
-_OUTWARDS = 1 + 2.0**-48  # covers the rounding of the few float64 operations on bounds
+type Formula = str | sympy.Expr
 
-_BITS = 256
-_NARROWEST = mpq(1, 2**230)  # share of the interval; a piece this narrow is near what those bits resolve
-
-# The search may halve this many pieces, and so many more for each that the network has.
-_MOST_SPLITS = 200_000
-_SPLITS_PER_PIECE = 4
-
-# Pieces that share a first bound on the target's curvature, as most of them are never looked at again.
-_BLOCK = 16
+_NEURONS_PER_TOOTH = 10  # About so many neurons of a sawtooth block have a kink at each of its teeth.
 
 
 class Certificate(NamedTuple):
-    """The largest error over the interval lies in [lower, upper], and it is at least ``lower`` at x = ``at``."""
+    """A proved enclosure of the largest error, for the exact value of a network's weights.
+
+    Attributes
+    ----------
+    lower, upper
+        The largest error of any output, at any point of the box, lies between these.
+    at
+        A point at which the error is at least ``lower``: a number for one input, and otherwise a tuple.
+    pieces
+        The network's linear pieces if all were followed, and otherwise the cells that were bounded.
+    rounding
+        A float64 forward pass is within this of the exact value. So its error is at most ``upper + rounding``.
+    """
 
     lower: float
     upper: float
-    at: float
+    at: Any
     pieces: int
+    rounding: float
 
 
-def certify(network: Network, target: str | sympy.Expr, interval: Sequence[float]) -> Certificate:
-    """Enclose ``max |network(x) - target(x)|`` over an interval, for the exact value of the network's weights.
+def certify(
+    network: Network,
+    target: Formula | Sequence[Formula] | Target,
+    box: Sequence[float] | Sequence[Sequence[float]],
+    goal: float | None = None,
+) -> Certificate:
+    """Enclose ``max |network(x) - target(x)|`` over a box, for the exact value of the network's weights.
 
     Parameters
     ----------
     network
-        With one input and one output.
+        Any network. It may have been loaded, imported or made by hand.
     target
-        A formula in x.
-    interval
-        Its ends, (lo, hi).
+        A formula for each output, in x for one input and otherwise in x1, x2 and so on. Give several as a list, or
+        with ; between them.
+    box
+        The ends (lo, hi) of each input. One input needs no list around its pair.
+    goal
+        A bound to decide. The proof then stops as soon as ``upper <= goal`` or ``lower > goal``.
 
     Returns
     -------
     Certificate
-        The largest error lies between ``lower`` and ``upper``, which are within 0.2% of each other or below 1e-30.
-        At x = ``at`` the error is at least ``lower``. ``pieces`` is the number of the network's linear pieces.
+        The largest error lies between ``lower`` and ``upper``, and ``rounding`` bounds what float64 adds to it.
 
     Raises
     ------
     ValueError
-        If the network has more inputs or outputs, or the target is unbounded or undefined in the interval.
+        If the box or the target does not fit the network, or the target is unbounded or undefined in the box.
     TooCostly
-        If the network has too many linear pieces, or the enclosure does not close.
+        If no useful bound can be proved within `limits`.
 
     Examples
     --------
@@ -80,138 +97,104 @@ def certify(network: Network, target: str | sympy.Expr, interval: Sequence[float
     >>> found.lower <= 4.0**-10 <= found.upper <= 1e-6, found.pieces
     (True, 1024)
     """
-    if (network.n_inputs, network.n_outputs) != (1, 1):
+    if not isinstance(network, Network):
+        raise TypeError(
+            f"certify needs a Network, but it was given {brief(network)}; bn.from_torch and bn.load return one"
+        )
+    ends = _checked_box(box, network.n_inputs)
+    goal = None if goal is None else real("goal", goal)
+    found = _enclosure(network, _checked_target(target, network), ends, goal)
+    rounding = float(float64_rounding(network, *ends.T).max())
+    at = found.at[0] if network.n_inputs == 1 else found.at
+    return Certificate(found.lower, found.upper, at, found.pieces, rounding)
+
+
+def _enclosure(
+    network: Network, target: list[sympy.Expr] | Target, box: np.ndarray, goal: float | None
+) -> Enclosure:
+    """Follow the linear pieces if they are few enough, and otherwise bound cells."""
+    reader = Reader(network)
+    circuit, outputs = reader.read(*box.T)
+    known: Target | None
+    if isinstance(target, list):
+        if len(box) == 1 and box[0, 0] < box[0, 1] and _has_few_pieces(circuit):
+            with suppress(TooCostly):
+                return exact_enclosure(network, target, *box[0])
+        names = coordinate_names(len(box))
+        writer = FormulaForms(circuit, names)
+        true_values = [writer.form(formula) for formula in target]
+        known = FormulaTarget(writer.parts, names) if writer.parts else None
+        target = FormulaTarget(target, names)
+    else:
+        true_values = [circuit.known(index) for index in range(target.count)]
+        known = target
+
+    tape = tape_of(circuit, list(map(difference, outputs, true_values, strict=True)))
+    witness = Witness(network, reader, target, box)
+    search = Search(tape, known, box, witness, _eps(network, goal), only_decide=goal is not None)
+    witness.search()
+    return search.run()
+
+
+def _has_few_pieces(circuit: Circuit) -> bool:
+    """Guess, from the teeth that the blocks' arguments can reach, whether all linear pieces can be followed."""
+    teeth = [0.0]
+    for node in circuit.nodes:
+        if isinstance(node, nodes.Square | nodes.Product):
+            tooth = 2.0**-node.folds if isinstance(node, nodes.Square) else 2 * float(node.error) ** 0.5
+            spans = [min(hi - lo, 2) for lo, hi in (circuit.ranges[source] for source in nodes.sources(node))]
+            teeth.append(float(sum(spans)) / max(tooth, np.finfo(float).eps))
+    return max(teeth) <= MOST_PIECES and _NEURONS_PER_TOOTH * sum(teeth) <= MOST_PIECES_IN_ALL
+
+
+def _eps(network: Network, goal: float | None) -> float | None:
+    """Give the bound that the search should work to decide. A recorded one only says how hard to try."""
+    recorded = network.about.parameters.get("eps")
+    return float(recorded) if goal is None and isinstance(recorded, Real) else goal
+
+
+def _checked_box(box: Any, d: int) -> np.ndarray:
+    ends = real_array("the box", box)
+    if d == 1 and ends.shape == (2,):
+        return np.array([interval_ends(box)])
+    if ends.shape != (d, 2):
         raise ValueError(
-            f"certify needs one input and one output, but the network has {network.n_inputs} and {network.n_outputs}; "
-            "compose it with affine maps that pick a line and an output"
+            f"the network has {d} input{'s' * (d > 1)}, so the box must list a pair (lo, hi) for each, "
+            f"but it is {brief(box)}"
         )
-    formula = target if isinstance(target, sympy.Expr) else parse_formula(target, ["x"])
-    lo, hi = map(mpq, interval_ends(interval))
-    (line,) = follow(trace(network.graph), lo, hi)
-    with working_precision(_BITS, terms=3):  # the value and two derivatives
-        return _Search(formula, lo, hi).run(line)
+    if not (np.isfinite(ends).all() and (ends[:, 0] <= ends[:, 1]).all()):
+        raise ValueError(f"each pair of the box must be finite, with lo <= hi, but the box is {brief(box)}")
+    return ends
 
 
-class _Point(NamedTuple):
-    """The network is y at x, and its signed error there lies in [-below, above]."""
-
-    x: mpq
-    y: mpq
-    above: float
-    below: float
-
-
-class _Curvature(NamedTuple):
-    """The target's second derivative lies in [-concave, convex]."""
-
-    convex: float
-    concave: float
-
-
-class _Piece(NamedTuple):
-    """An entry of the heap, which pops the least: the largest bound, and among equal ones the least rank."""
-
-    negated_bound: float
-    rank: int
-    left: _Point
-    right: _Point
-
-
-class _Search:
-    """Branch and bound over the pieces. ``_lower`` is the largest error that is certain so far, at x = ``_at``."""
-
-    def __init__(self, target: sympy.Expr, lo: mpq, hi: mpq) -> None:
-        self._target = target
-        self._lo, self._hi = lo, hi
-        self._lower = 0.0
-        self._at = float(lo)
-        self._ranks = count()
-
-    def run(self, line: Polyline) -> Certificate:
-        points = list(map(self._point, *line.vertices(self._lo, self._hi), strict=True))
-        heap = self._first_pieces(points)
-        for _ in range(_MOST_SPLITS + _SPLITS_PER_PIECE * len(points)):
-            worst = heapq.heappop(heap)
-            upper = -worst.negated_bound
-            if upper <= max(_GAP * self._lower, _NEGLIGIBLE):
-                return Certificate(self._lower, upper, self._at, pieces=len(points) - 1)
-            for half in self._halves(worst.left, worst.right):
-                heapq.heappush(heap, half)
-        raise TooCostly(
-            f"the enclosure is still [{self._lower:.3g}, {-heap[0].negated_bound:.3g}] after {_MOST_SPLITS:,} "
-            "halvings; certify a shorter interval"
+def _checked_target(target: Any, network: Network) -> list[sympy.Expr] | Target:
+    if hasattr(target, "patch"):
+        count = target.count
+    else:
+        given = target.split(";") if isinstance(target, str) else target
+        names = coordinate_names(network.n_inputs)
+        target = [_formula(own, names) for own in (given if isinstance(given, list | tuple) else [given])]
+        count = len(target)
+    if count != network.n_outputs:
+        raise ValueError(
+            f"the network has {network.n_outputs} output{'s' * (network.n_outputs > 1)}, but the target has {count}; "
+            "give a list with a formula for each"
         )
-
-    def _first_pieces(self, points: list[_Point]) -> list[_Piece]:
-        heap = []
-        for first in range(0, len(points) - 1, _BLOCK):
-            block = points[first : first + _BLOCK + 1]
-            curvature = self._curvature(block[0].x, block[-1].x)
-            for left, right in pairwise(block):
-                heap.append(_Piece(-self._bound(left, right, curvature), next(self._ranks), left, right))
-        heapq.heapify(heap)
-        return heap
-
-    def _halves(self, left: _Point, right: _Point) -> list[_Piece]:
-        if right.x - left.x < _NARROWEST * (self._hi - self._lo):
-            raise ValueError(
-                f"the target is unbounded or undefined near x = {float(left.x):.9g}; leave that point out"
-            )
-        middle = self._point((left.x + right.x) / 2, (left.y + right.y) / 2)
-        halves = []
-        for a, b in pairwise([left, middle, right]):
-            bound = self._bound(a, b, self._curvature(a.x, b.x))
-            # Among infinite bounds the newest comes first, so that a pole is soon reached.
-            halves.append(_Piece(-bound, -next(self._ranks), a, b))
-        return halves
-
-    def _point(self, x: mpq, y: mpq) -> _Point:
-        """Enclose the error at one point, and raise the lower bound if it is the largest so far."""
-        error = to_ball(y) - self._value(x)
-        if not error.is_finite():
-            raise ValueError(
-                f"the target is unbounded or undefined at x = {float(x):.9g}; leave that point out"
-            )
-        above, below = float(error.upper()), -float(error.lower())
-        certain = -min(above, below) / _OUTWARDS  # the enclosure's distance from 0
-        if certain > self._lower:
-            self._lower = certain
-            self._at = float(x)
-        return _Point(x, y, above, below)
-
-    def _bound(self, left: _Point, right: _Point, curvature: _Curvature | None) -> float:
-        """Bound the error between two points of one linear piece."""
-        if curvature is None:  # then only the two ranges can be compared
-            values = enclosures.values(self._target, to_ball(left.x), to_ball(right.x))
-            error = _ball(left.y, right.y) - values
-            return float(error.abs_upper()) * _OUTWARDS if error.is_finite() else math.inf
-
-        # A function leaves its chord by at most h^2 / 8 times its second derivative. A convex target sags below it.
-        sag = float(right.x - left.x) ** 2 / 8
-        above = _rounded_up(max(left.above, right.above)) + curvature.convex * sag * _OUTWARDS
-        below = _rounded_up(max(left.below, right.below)) + curvature.concave * sag * _OUTWARDS
-        return max(above, below) * _OUTWARDS
-
-    def _value(self, x: mpq) -> arb:
-        point = to_ball(x)
-        expansion = enclosures.taylor_series(
-            self._target, point
-        )  # quick, but only where the target is smooth
-        return enclosures.values(self._target, point, point) if expansion is None else expansion[0]
-
-    def _curvature(self, lo: mpq, hi: mpq) -> _Curvature | None:
-        """Bound the second derivative on [lo, hi], or return None if it may not exist or has no finite bound."""
-        expansion = enclosures.taylor_series(self._target, _ball(lo, hi))
-        if expansion is None:
-            return None
-        second = 2 * expansion[2]
-        curvature = _Curvature(convex=max(float(second.upper()), 0), concave=max(-float(second.lower()), 0))
-        return None if math.inf in curvature else curvature
+    return target
 
 
-def _rounded_up(value: float) -> float:
-    return value + abs(value) * (_OUTWARDS - 1)
-
-
-def _ball(a: mpq, b: mpq) -> arb:
-    return to_ball(a).union(to_ball(b))
+def _formula(given: Any, names: list[str]) -> sympy.Expr:
+    if isinstance(given, str):
+        return parse_formula(given, names)
+    if not isinstance(given, sympy.Expr):
+        raise TypeError(
+            f"a proof needs its target as a formula, such as '{'*'.join(names[:2])}', but it was given {brief(given)}; "
+            "bn.verify.check measures against a function"
+        )
+    # A single variable may have any name.
+    symbols = sorted(given.free_symbols, key=str)
+    if len(names) == len(symbols) == 1:
+        return given.xreplace({symbols[0]: sympy.Symbol(names[0])})
+    if unknown := [symbol for symbol in symbols if str(symbol) not in names]:
+        raise ValueError(f"the target has the symbol {unknown[0]}, but the inputs are {', '.join(names)}")
+    return given

@@ -11,6 +11,7 @@ The sum grows in an *accumulator*, a neuron relu(z) whose z has only the first f
 nothing. It is replaced by z + relu(-z), and the *deficit* relu(-z) is bounded by the sum's negative parts.
 """
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -50,7 +51,8 @@ class Sawteeth:
         unit = circuit.gathered(self.settled(unit))
         if not unit.terms:
             return self._written_out(unit, index)
-        node = circuit.node_of(unit)
+        # Every fold is even in its unit, so a unit and its negative share theirs.
+        node = circuit.node_of(unit if unit.leading_weight() > 0 else unit.scaled(-ONE))
         # The first fold takes any |u| to at most 1/2, and each later one halves that.
         largest = circuit.ranges[node].magnitude if index <= 1 else mpq(1, 2**index)
         return Form.of(circuit.add(Fold(node, index), Range(ZERO, largest)))
@@ -98,7 +100,7 @@ class Sawteeth:
             return None
         first_weight = weights[0][1]
         factor = first_weight + weights[1][1] / 2
-        folds = int(round(factor / first_weight * 3 / 2)).bit_length() - 1
+        folds = math.floor(factor / first_weight * 3 / 2).bit_length() - 1
         if factor / first_weight < 1 or not last <= folds <= MOST_FOLDS:
             return None
 

@@ -1,0 +1,158 @@
+"""Choose how to divide a cell. Any choice is sound, so all that is here only guides the search.
+
+Each part of the bound that a smaller cell would remove is *blame*. It is handed back through the nodes until it lands
+on the axes, and the cell is halved along the axis that gets most. But a table's kink is better met by *cases*: one
+copy of the cell assumes that the argument is below the kink, and another that it is above. In each the table is a line.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....support.compilation import inlined, subroutine
+from .backward import Multipliers
+from .forward import Models
+from .lines import pieces_between
+from .polynomials import Basis
+from .tape import INPUT, KNOWN, LEFT, PRODUCT, RIGHT, SLOPE, SUM, TABLE, Tape
+
+# These are tuned. A kink is met if its argument has this share of all the blame, and cases need so few kinks.
+_SHARE_FOR_CASES = 0.3
+_SHARE_FOR_AXIS = 0.1
+_MOST_KINKS = 3
+
+
+class Blame(NamedTuple):
+    """The blame on each node's width, on each table's kinks, on the kinks in each argument, and on each axis."""
+
+    widths: np.ndarray
+    tables: np.ndarray
+    arguments: np.ndarray
+    axes: np.ndarray
+
+
+def new_blame(tape: Tape, d: int) -> Blame:
+    """Make room for one thread's passes."""
+    return Blame(*np.zeros((3, len(tape.kinds))), np.zeros(d))
+
+
+class Kink(NamedTuple):
+    """A kink in the node ``argument``, which lies between two floats. The argument is -1 if there is none."""
+
+    argument: int
+    left: float
+    right: float
+
+
+@subroutine(_nrt=False, error_model="numpy")
+def assign_blame(
+    tape: Tape,
+    basis: Basis,
+    models: Models,
+    multipliers: Multipliers,
+    blame: Blame,
+    output: int,
+    swing: float,
+) -> float:
+    """Share out the blame for an output whose polynomial varies by ``swing``. Return the total."""
+    for i in range(len(tape.kinds)):
+        blame.widths[i] = blame.tables[i] = blame.arguments[i] = 0.0
+    for a in range(len(blame.axes)):
+        blame.axes[a] = 0.0
+    _by_powers(basis, models.polynomials[output], 1, basis.sizes[models.degrees[output]], swing, blame)
+
+    total = swing
+    for i in range(output, -1, -1):
+        p = models.polynomials[i]
+        removable = models.local[i] - models.fixed[i]
+        own = multipliers.norms[i] * removable
+        total += own + multipliers.neglected[i]
+        handed = blame.widths[i] + multipliers.neglected[i]
+        if own + handed == 0:
+            continue
+
+        # The node's width is made of its linear terms, its local miss, and what its sources cause.
+        per_width = handed / (max(models.norms[i] - abs(p[0]), 0.0) + models.misses[i])
+        if models.degrees[i] > 0:
+            for a in range(len(blame.axes)):
+                blame.axes[a] += per_width * abs(p[1 + a])
+                handed -= per_width * abs(p[1 + a])
+        if tape.kinds[i] == TABLE:
+            blame.tables[i] = own + per_width * removable
+        if tape.kinds[i] == KNOWN:
+            _by_powers(basis, p, 1 + len(blame.axes), basis.sizes[models.degrees[i]], own + handed, blame)
+        else:
+            _to_sources(tape, models, blame, i, own + max(handed, 0.0))
+    return total
+
+
+@inlined
+def _by_powers(basis: Basis, p: np.ndarray, first: int, end: int, amount: float, blame: Blame) -> None:
+    """Blame the axes as they occur in some of a polynomial's terms."""
+    total = 0.0
+    for k in range(first, end):
+        total += abs(p[k])
+    for k in range(first, end):
+        if p[k] != 0:
+            for a in range(len(blame.axes)):
+                blame.axes[a] += amount * abs(p[k]) / total * basis.powers[k, a] / basis.degrees[k]
+
+
+@inlined
+def _to_sources(tape: Tape, models: Models, blame: Blame, i: int, amount: float) -> None:
+    total = 0.0
+    for e in range(tape.starts[i], tape.starts[i + 1]):
+        total += _contribution(tape, models, i, e)
+    if total > 0:
+        for e in range(tape.starts[i], tape.starts[i + 1]):
+            blame.widths[tape.sources[e]] += amount * (_contribution(tape, models, i, e) / total)
+
+
+@inlined
+def _contribution(tape: Tape, models: Models, i: int, e: int) -> float:
+    """Estimate how much one source adds to a node's width."""
+    j = tape.sources[e]
+    width = models.hi[j] - models.lo[j]
+    if tape.kinds[i] == PRODUCT:
+        other = tape.sources[tape.starts[i] + (e == tape.starts[i])]
+        return width * max(-models.lo[other], models.hi[other])
+    return width * abs(tape.weights[e]) if tape.kinds[i] == SUM else width
+
+
+@subroutine(_nrt=False, error_model="numpy")
+def worst_kink(tape: Tape, models: Models, blame: Blame, total: float, may_assume: bool) -> Kink:
+    """Find the kink that is worth meeting, if there is one."""
+    worst = -1
+    for i in range(len(tape.kinds)):
+        if not blame.tables[i] > 0:
+            continue
+        z = tape.sources[tape.starts[i]]
+        first, last = pieces_between(tape, i, models.lo[z], models.hi[z])
+        # Cases do not help where the argument itself is hardly known.
+        suits_cases = may_assume and last - first <= _MOST_KINKS and models.degrees[z] > 0
+        if tape.kinds[z] == INPUT:
+            blame.arguments[z] += blame.tables[i] / _SHARE_FOR_AXIS
+        elif suits_cases and 4 * models.misses[z] < models.hi[z] - models.lo[z]:
+            blame.arguments[z] += blame.tables[i] / _SHARE_FOR_CASES
+        else:
+            blame.tables[i] = 0.0
+        if blame.arguments[z] > total and (worst < 0 or blame.arguments[z] > blame.arguments[worst]):
+            worst = z
+
+    found = Kink(-1, 0.0, 0.0)
+    largest = 0.0
+    for i in range(len(tape.kinds)):
+        if blame.tables[i] > 0 and tape.sources[tape.starts[i]] == worst:
+            lo = models.lo[worst]
+            hi = models.hi[worst]
+            first, last = pieces_between(tape, i, lo, hi)
+            for k in range(first, last):
+                left = tape.pieces[k + 1, LEFT]
+                right = tape.pieces[k, RIGHT]
+                change = abs(tape.pieces[k + 1, SLOPE] - tape.pieces[k, SLOPE])
+                height = change * min(left - lo, hi - right)
+                score = blame.tables[i] * height / (models.hi[i] - models.lo[i])
+                if score > largest:
+                    largest = score
+                    found = Kink(worst, left, right)
+    return found

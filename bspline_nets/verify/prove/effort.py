@@ -1,0 +1,76 @@
+"""Choose the order of a proof's polynomials, and estimate what a cell then costs."""
+
+import math
+
+import numpy as np
+
+from ...costs import TooCostly
+from .cells.polynomials import Basis, basis_of
+from .cells.tape import INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
+
+# These are tuned. A higher order makes each cell dearer, and lets it be larger.
+_ORDER_BY_DIMENSION = {1: 8, 2: 4, 3: 3}
+_LEAST_ORDER = 2
+_HIGHEST_ORDER = 16
+_FINER_PATCHES = (
+    3  # In one or two variables a patch has so many more orders, so that many cells can share it.
+)
+
+_MOST_PAIRS = (
+    1_000_000  # This limits the multiply-adds in one product of polynomials. Eight factors need 735,471.
+)
+_MOST_COEFFICIENTS = 20_000_000  # This limits those of all the nodes together.
+
+# These are rough costs, in multiply-adds.
+_NODE_COST = 100
+_PASSES = 3  # A product is formed once on the way forward, and twice on the way back.
+
+
+def basis_for(tape: Tape, d: int) -> Basis:
+    """Take the outputs' own degree if they are piecewise polynomials, and that can be afforded."""
+    degree = int(_degrees(tape, _HIGHEST_ORDER + 1)[tape.outputs].max(initial=1))
+    order = _ORDER_BY_DIMENSION.get(d, _LEAST_ORDER)
+    if degree <= _HIGHEST_ORDER and _is_affordable(tape, d, degree):
+        order = degree
+    elif not _is_affordable(tape, d, order):
+        raise TooCostly(
+            f"a proof with {d} inputs and {len(tape.kinds):,} nodes would need polynomials that are too large; "
+            "certify a part of the network that has fewer inputs"
+        )
+    has_patches = (tape.kinds == KNOWN).any()
+    return basis_of(d, order, order + (_FINER_PATCHES if has_patches and d <= 2 else 0))
+
+
+def cell_cost(tape: Tape, basis: Basis) -> float:
+    """Estimate the multiply-adds that bounding one cell takes."""
+    sizes = basis.sizes[_degrees(tape, basis.order)]
+    n_products = np.isin(tape.kinds, [SQUARE, PRODUCT]).sum()
+    n_known = (tape.kinds == KNOWN).sum()
+    one_output = 2 * sizes[tape.sources].sum() + _PASSES * n_products * len(basis.pairs)
+    return float(one_output + _NODE_COST * len(tape.kinds) + n_known * basis.powers.size * basis.patch_order)
+
+
+def cells_for_teeth(tape: Tape, d: int) -> float:
+    """Estimate from below how many cells it takes to see the teeth of the coarsest square."""
+    tooth = tape.numbers[tape.kinds == SQUARE].max()
+    with np.errstate(over="ignore"):
+        return float(tooth**-d)
+
+
+def _degrees(tape: Tape, most: int) -> np.ndarray:
+    """Find each node's degree between its kinks, up to a limit."""
+    degrees = np.zeros(len(tape.kinds), int)
+    for i, kind in enumerate(tape.kinds.tolist()):
+        of_sources = degrees[tape.sources[tape.starts[i] : tape.starts[i + 1]]]
+        if kind in (SUM, TABLE):
+            degrees[i] = of_sources.max(initial=0)
+        elif kind in (SQUARE, PRODUCT):
+            degrees[i] = min(of_sources[0] + of_sources[-1], most)
+        elif kind in (INPUT, KNOWN):
+            degrees[i] = 1 if kind == INPUT else most
+    return degrees
+
+
+def _is_affordable(tape: Tape, d: int, order: int) -> bool:
+    pairs = math.comb(2 * d + order, order)
+    return pairs <= _MOST_PAIRS and len(tape.kinds) * math.comb(d + order, order) <= _MOST_COEFFICIENTS
