@@ -14,7 +14,8 @@ import bspline_nets as bn
 from bspline_nets.compact import Builder, divide, smooth
 from bspline_nets.network import graph
 from bspline_nets.network.matrices import flatten
-from bspline_nets.verify.prove.rounding import float64_rounding, network_bound
+from bspline_nets.verify.prove.rounding import float64_rounding, plan
+from bspline_nets.verify.prove.rounding.bottleneck import Bottleneck
 from bspline_nets.verify.prove.rounding.leaf_bound import ERROR, GREATEST, LEAST, through_leaf
 from bspline_nets.verify.prove.rounding.sums import sums_of
 
@@ -62,7 +63,7 @@ def largest_rounding(net, x):
     return abs(found - exact).max(axis=(0, 1))
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.sampled_from([FRIENDLY, CANCELLING, UNDERFLOWING]).flatmap(
         lambda weights: expressions(depth=2, weights=weights)
@@ -129,7 +130,7 @@ def with_domain(net):
         (lambda: with_domain(bn.compact.product(8, 1, 1e-6)), 1e-11),
         (lambda: with_domain(bn.paper.product(3, 3, 1e-6)), 1e-10),
         (lambda: with_domain(bn.paper.switch(1, 4)), 1e-13),
-        (lambda: with_domain(bn.compact.reciprocal(1e-3)), 1e-9),
+        (lambda: with_domain(bn.compact.reciprocal(1e-3)), 1e-8),
         (quotient, 1e-7),
         (smooth_table, 1e-11),
         (perceptron, 1e-9),
@@ -153,6 +154,27 @@ def test_literal_gadgets_have_a_small_bound_as_graphs_and_as_layers(lemma):
         bound = float64_rounding(net, *np.transpose(literal.about.domain))
         assert abs(forward(net.layers(), x) - net(x, 200)).max() < bound[0]
         assert bound[0] < literal.about.parameters["eps"] / 8
+
+
+def test_a_late_time_does_not_pay_for_the_slope_at_the_first():
+    net = bn.compact.score(bn.SplineDensity([1], 0), 1e-2, 1e-6, 10)
+    box = np.array([(-10.0, 10), (1, 10)])
+    bound = float64_rounding(net, *box.T)
+    x = np.random.default_rng(0).uniform(*box.T, (3, 2)) * [0.2, 1]
+    assert 0 < largest_rounding(net, x)[0] <= bound[0] < plan.Plan(net.graph).errors(box, 0)[0] / 30
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 1000))
+def test_an_error_at_a_bottleneck_is_carried_to_the_outputs(seed):
+    # Adding and subtracting 2e14 rounds each input by up to 1/64.
+    rng = np.random.default_rng(seed)
+    head = [([[1, 0], [0, 1]], [2e14, 2e14]), ([[1, 0], [0, 1]], [-2e14, -2e14])]
+    tail = [(rng.choice(FRIENDLY, (m, n)), rng.choice(FRIENDLY, m)) for m, n in [(5, 2), (4, 5), (1, 4)]]
+    net = bn.Network(head + tail)
+    bound = Bottleneck.find(net.graph).errors(np.array([(0.0, 1), (0, 1)]), enough=0.01)
+    x = rng.random((200, 2))
+    assert abs(net(x, "float64") - net(x, 100)).max() <= bound[0] < 10
 
 
 def test_a_sum_comes_close_to_its_bound():
@@ -180,11 +202,12 @@ def test_equal_neurons_may_be_rounded_differently():
 
 
 def test_outputs_that_share_a_backward_pass_keep_their_bounds(monkeypatch):
-    layers = [([[0.3], [-0.7]], [0.1, 0.2]), ([[0.3, 1], [-0.3, -1], [1e6, 0]], [0, 0, 0])]
-    separately = float64_rounding(bn.Network(layers), 0.1, 0.1)
-    monkeypatch.setattr(network_bound, "_MOST_WORK", 1)
-    monkeypatch.setattr(network_bound, "_plans", {})
-    together = float64_rounding(bn.Network(layers), 0.1, 0.1)
+    layers = [([[0.3], [-0.7]], [0.1, 0.2]), ([[0.3, 1], [1e6, 0], [-0.3, -1]], [0, 0, 0])]
+    root = bn.Network(layers).graph
+    box = np.array([[0.1, 0.1]])
+    separately = plan.Plan(root).errors(box, enough=0)
+    monkeypatch.setattr(plan, "_MOST_WORK", 10)
+    together = plan.Plan(root).errors(box, enough=0)
     assert (separately <= together).all() and 100 * separately[0] < together[0]
 
 

@@ -64,9 +64,9 @@ report(
 report("compact B.3", bn.verify.build("B.3", "compact"), 1e-3)
 
 score = bn.compact.score(bn.SplineDensity([1, 9, 3], 0), 1e-3, 1e-6, 10)
-report("separated score, x within 10", score, 1e-3, [(-10, 10), (1e-6, 10)])
-report("the same, x within 1e6", score, 1e-3, [(-1e6, 1e6), (1e-6, 10)])
-report("the same, x within 10 and t from 1 to 2", score, 1e-3, [(-10, 10), (1, 2)])
+report("separated score, x within 10, t from 1e-6 to 10", score, 1e-3, [(-10, 10), (1e-6, 10)])
+report("the same, t from 1 to 10", score, 1e-3, [(-10, 10), (1, 10)])
+report("the same, x within 1e6, t from 0.01 to 0.1", score, 1e-3, [(-1e6, 1e6), (0.01, 0.1)])
 
 rng = np.random.default_rng(0)
 shapes = [(64, 2), (64, 64), (64, 64), (1, 64)]

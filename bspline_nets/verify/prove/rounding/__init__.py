@@ -2,7 +2,8 @@
 
 - `sums` rewrites a leaf of the network so that neurons with proportional weights share one sum.
 - `leaf_bound` bounds the rounding of one leaf on one box, with the interval arithmetic of `outward`.
-- `network_bound` joins the leaves, and halves the box where that tightens the bound.
+- `plan` joins the leaves.
+- `halving` tightens the bound on cells of the inputs, and `bottleneck` on cells of a narrow layer.
 """
 
 from .network_bound import float64_rounding

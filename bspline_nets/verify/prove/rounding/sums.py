@@ -7,6 +7,7 @@ A neuron that only copies a hidden neuron is left out, since any forward pass co
 merges equal neurons. That would be wrong here: a plain pass may add their terms in different orders.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ class Sums(NamedTuple):
     only_adds: np.ndarray  # Its weights are powers of two, and its bias a float64, so only additions round.
     # These are the neurons that the leaf returns.
     outputs: np.ndarray
+
+    def work(self, together: int) -> int:
+        """Count the terms and neurons that one call visits, if each backward pass serves so many outputs."""
+        n_passes = 1 + math.ceil(len(self.outputs) / together)
+        return n_passes * (len(self.source) + len(self.ratio))
 
 
 class _Rows(NamedTuple):
