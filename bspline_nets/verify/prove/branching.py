@@ -1,139 +1,188 @@
-"""Enclose the largest magnitude of a tape's outputs, by dividing the cells that have the largest bounds.
+"""Enclose the largest magnitude of some forms on a box, by dividing the cells that have the largest bounds.
 
 The cells always cover the box, so the largest of their bounds is a proved upper end at every moment. A cell is
 *retired* once dividing it could not lower that end by much.
 
-A square's *teeth* are the arcs by which its chords miss the parabola. Cells that are wider than a tooth can only add up
+A square's *teeth* are the arcs by which its chords miss the parabola. A cell that is wider than a tooth can only add up
 the teeth's heights. So a first search takes those as given, and a second one goes on until it sees their shapes.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import count
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from ...costs import TooCostly, limits
+from ...costs import TooCostly, limits, scientific
 from ...support.progress import progress
-from .cells.bounding import Cells, Verdicts, judged
-from .cells.tape import Tape
-from .effort import basis_for, cell_cost, cells_for_teeth
+from .cells.bounding import Cells, Verdicts
+from .cells.tape import SQUARE, tape_of
+from .effort import cells_for_teeth
 from .enclosure import Enclosure
-from .frontier import PatchStore, divided, joined, taken, whole_box
+from .frontier import Divider, joined, taken
+from .reading import Circuit, Form
 from .targets.target import Target
-from .witness import Witness, undefined
+from .witness import Witness
 
 _GAP = 1.002  # A cell is retired when its bound is within this factor of what it cannot get below.
 _CLOSE = 1.02  # Where no eps is known, an upper end within this factor is good enough.
 
-# Work is counted in multiply-adds. Once the upper end is good enough, the search may go on to tighten it.
+# Work is counted in multiply-adds. Once the upper end is good enough, a search may spend this much on tightening it.
 _SPARE_WORK = 4e9  # This takes about two seconds.
-_PATCH_WORK = 3e6
-_CHUNK_WORK = 5e7  # Ctrl-C takes effect between chunks.
 _SHARE_OF_LIMIT = (
-    0.02  # A proof may take this share of `limits.work`, which is by default about a quarter of an hour.
+    0.02  # A search may take this share of `limits.work`, which is by default about ten minutes.
 )
-_BYTES_PER_CELL = 1500  # This allows for the copies that one round makes.
+_BYTES_PER_CELL = 1000  # This allows for the copies that one round makes.
 
 # A round divides this share of the cells, and at least so many.
 _ROUND_SHARE = 0.25
 _FEWEST_DIVIDED = 16
-_SUGGESTED = 8  # So many centres of cells are offered to the witness.
-_NARROWEST = 2.0**-200  # A cell that is this share of the box along every axis is not divided.
+_SUGGESTED = 8  # So many centres of cells are offered to the witness in each round.
+
+# So many paths are followed to forecast the work. A forecast can be too high by chance, so it has a margin.
+_PATHS = 16
+_FORECAST_MARGIN = 4
 
 
-class Search:
-    """The search for one tape on one box (d, 2).
+class Aim(NamedTuple):
+    """The bound that the network should meet, if one is known, and whether to stop as soon as that is decided."""
 
-    ``eps`` is the bound that the network should meet, if one is known. The search works harder until that is decided,
-    and stops at once then if ``only_decide``.
-    """
+    eps: float | None
+    only_decide: bool
 
-    def __init__(
-        self,
-        tape: Tape,
-        known: Target | None,
-        box: np.ndarray,
-        witness: Witness,
-        eps: float | None,
-        only_decide: bool,
-    ) -> None:
-        self._tape = tape
-        self._box = box
+
+def enclosed(
+    circuit: Circuit, errors: list[Form], known: Target | None, witness: Witness, aim: Aim
+) -> Enclosure:
+    """Enclose the errors on the witness's box, or raise `TooCostly` if the first search would pass a limit."""
+    first = _Search(Divider(tape_of(circuit, errors, in_pairs=True), known, witness.box), witness, aim)
+    witness.search()
+    first.run(teeth_are_given=True)
+    upper = first.upper
+    n_cells = first.divider.cells_bounded
+
+    tape = tape_of(circuit, errors)
+    is_tight = upper <= _GAP * witness.lower or (aim.only_decide and not first.is_undecided())
+    if (tape.kinds == SQUARE).any() and not is_tight:
+        with suppress(TooCostly):  # The first enclosure stands.
+            second = _Search(Divider(tape, known, witness.box), witness, aim, upper)
+            if cells_for_teeth(tape, len(witness.box)) < second.most_cells():
+                with suppress(TooCostly):
+                    second.run(teeth_are_given=False)
+                upper = second.upper
+                n_cells += second.divider.cells_bounded
+    return Enclosure(witness.lower, upper, witness.at, max(n_cells, 1))
+
+
+class _Search:
+    """One search. ``upper`` is the best upper end so far."""
+
+    def __init__(self, divider: Divider, witness: Witness, aim: Aim, upper: float = math.inf) -> None:
+        self.divider = divider
+        self.upper = min(upper, divider.bound_by_ranges)
         self._witness = witness
-        self._eps = eps
-        self._only_decide = only_decide
-        self._basis = basis_for(tape, len(box))
-        self._cell_cost = cell_cost(tape, self._basis)
-        self._store = PatchStore(known, self._basis)
-        self._upper = float(np.maximum(-tape.least, tape.greatest)[tape.outputs].max())
-        self._level = 0.0  # This estimates what the upper end cannot get below.
-        self._has_teeth = False
-        self._cells_bounded = 0
+        self._eps, self._only_decide = aim
+        self._has_fallback = upper < math.inf
+        self._teeth_are_given = True
+        self._retired = 0.0  # This is the largest bound of a retired cell.
 
-    def run(self) -> Enclosure:
-        """Search, or raise `TooCostly` if even the first search passes a limit before it has a useful bound."""
-        if not self._searched(teeth_are_given=True) and not self._is_good():
-            raise TooCostly(
-                f"the enclosure is still [{self._witness.lower:.3g}, {self._upper:.3g}] after "
-                f"{self._cells_bounded:,} cells, which is the most that bspline_nets.limits allows; "
-                "certify a smaller box, or a network with a larger eps"
-            )
-        affordable = _SHARE_OF_LIMIT * limits.work if self._is_undecided() else _SPARE_WORK
-        if self._has_teeth and cells_for_teeth(self._tape, len(self._box)) * self._cell_cost < affordable:
-            self._searched(teeth_are_given=False)
-        return Enclosure(self._witness.lower, self._upper, self._witness.at, max(self._cells_bounded, 1))
+    def is_undecided(self) -> bool:
+        return self._eps is not None and self._witness.lower <= self._eps < self.upper
 
-    def _searched(self, teeth_are_given: bool) -> bool:
-        """Run one search until it ends or has done enough. Return False if a limit stopped it."""
+    def most_cells(self) -> float:
+        """Say how many cells this search may bound."""
+        if self._is_good():
+            return _SPARE_WORK / self.divider.cell_cost
+        return min(
+            _SHARE_OF_LIMIT * limits.work / self.divider.cell_cost, limits.memory / _BYTES_PER_CELL * 4
+        )
+
+    def run(self, teeth_are_given: bool) -> None:
+        """Divide cells until all are retired, or enough has been done."""
+        self._teeth_are_given = teeth_are_given
         spare_until = math.inf
-        for n_cells in progress(self._rounds(teeth_are_given)):
-            work = self._work()
-            if self._is_good() or not (teeth_are_given or self._is_undecided()):
+        next_forecast = _SPARE_WORK
+        for cells, verdicts in progress(self._rounds()):
+            work = self.divider.work
+            if self._is_good():
                 spare_until = min(spare_until, work + _SPARE_WORK)
-            if work > spare_until or (self._only_decide and not self._is_undecided()):
-                break
-            if work > _SHARE_OF_LIMIT * limits.work or n_cells * _BYTES_PER_CELL > limits.memory:
-                return False
-        return True
+                if work > spare_until or (self._only_decide and not self.is_undecided()):
+                    return
+            elif work > _SHARE_OF_LIMIT * limits.work or len(cells.lo) * _BYTES_PER_CELL > limits.memory:
+                raise self._refusal("it has reached")
+            elif work > next_forecast:
+                next_forecast = math.inf
+                if (needed := self._forecast(cells, verdicts)) > _FORECAST_MARGIN * self.most_cells():
+                    raise self._refusal(
+                        f"it would need about {scientific(int(needed))} or more, which is past"
+                    )
 
-    def _work(self) -> float:
-        return self._cells_bounded * self._cell_cost + len(self._store.patches.lo) * _PATCH_WORK
-
-    def _is_undecided(self) -> bool:
-        return self._eps is not None and self._witness.lower <= self._eps < self._upper
+    def _refusal(self, reason: str) -> TooCostly:
+        return TooCostly(
+            f"after {self.divider.cells_bounded:,} cells the proof has only the enclosure "
+            f"[{self._witness.lower:.3g}, {self.upper:.3g}], and {reason} what bspline_nets.limits allows; "
+            "certify a smaller box, or a network with a larger eps"
+        )
 
     def _is_good(self) -> bool:
+        """Decide whether the upper end could be returned as it is."""
         if self._eps is not None and self._witness.lower <= self._eps:
-            return self._upper <= self._eps
-        return self._upper <= _CLOSE * self._level
+            return self.upper <= self._eps
+        return self._only_decide or self._has_fallback or self.upper <= _CLOSE * self._level()
 
-    def _rounds(self, teeth_are_given: bool) -> Iterator[int]:
-        """Divide the worst cells again and again, and yield how many are left."""
-        retired = 0.0
-        self._level = self._witness.lower
-        yield 1
-        cells = whole_box(self._box)
-        self._store.renew(cells, np.arange(1))
-        verdicts = self._judged(cells, self._enough(retired))
-        for _ in count():
-            floors = verdicts.floor + teeth_are_given * verdicts.teeth
-            is_stuck = (verdicts.axis < 0) & (verdicts.node < 0)
-            is_done = is_stuck | (verdicts.bound <= self._retiring(floors) + verdicts.blur)
-            is_done |= verdicts.bound <= self._enough(retired)
-            retired = max(retired, verdicts.bound[is_done].max(initial=0))
-            self._has_teeth |= bool((verdicts.teeth[is_done] > (_GAP - 1) * retired).any())
-            self._level = max(self._witness.lower, retired)
-            self._upper = min(self._upper, max(retired, verdicts.bound.max()))
+    def _level(self) -> float:
+        """Estimate what the upper end cannot get below."""
+        return max(self._witness.lower, self._retired)
+
+    def _rounds(self) -> Iterator[tuple[Cells, Verdicts]]:
+        """Divide the worst cells again and again, and yield those that are not yet retired."""
+        if self.upper <= self._enough():
+            return
+        cells, verdicts = self.divider.whole_box(self._enough())
+        while True:
+            is_done = self._is_done(verdicts, self._enough())
+            self._retired = max(self._retired, verdicts.bound[is_done].max(initial=0))
+            self.upper = min(self.upper, max(self._retired, verdicts.bound.max()))
             if is_done.all():
                 return
-            yield len(is_done)
+            cells = taken(cells, ~is_done)
+            verdicts = taken(verdicts, ~is_done)
+            yield cells, verdicts
 
-            is_chosen = _worst(np.where(is_done, -1, verdicts.bound))
-            parts, new_verdicts = self._divide(taken(cells, is_chosen), taken(verdicts, is_chosen), retired)
-            waiting = ~(is_done | is_chosen)
-            cells = joined(taken(cells, waiting), parts)
-            verdicts = joined(taken(verdicts, waiting), new_verdicts)
+            is_chosen = _worst(verdicts.bound)
+            parts, found = self.divider.divide(
+                taken(cells, is_chosen), taken(verdicts, is_chosen), self._enough()
+            )
+            likely = np.argsort(found.floor)[-_SUGGESTED:]
+            self._witness.consider(parts.lo[likely] / 2 + parts.hi[likely] / 2)
+            cells = joined(taken(cells, ~is_chosen), parts)
+            verdicts = joined(taken(verdicts, ~is_chosen), found)
+
+    def _forecast(self, cells: Cells, verdicts: Verdicts) -> float:
+        """Estimate the cells that a good upper end still needs, by following random paths of divisions to their ends.
+
+        This is the method of Knuth, "Estimating the efficiency of backtrack programs" (1975).
+        """
+        rng = np.random.default_rng(0)
+        enough = self._eps if self._eps is not None and self.is_undecided() else _CLOSE * self._level()
+        rows = rng.integers(len(cells.lo), size=_PATHS)
+        weights = np.full(_PATHS, len(cells.lo) / _PATHS)  # A path's cell stands for so many.
+        total = 0.0
+        while len(rows) and total <= _FORECAST_MARGIN * self.most_cells():
+            total += 2 * weights.sum()
+            cells, verdicts = self.divider.divide(taken(cells, rows), taken(verdicts, rows), enough)
+            is_open = ~self._is_done(verdicts, enough).reshape(2, -1)
+            side = (is_open * rng.uniform(1, 2, is_open.shape)).argmax(axis=0)
+            going_on = np.flatnonzero(is_open.any(axis=0))
+            rows = (side * len(rows) + np.arange(len(rows)))[going_on]
+            weights = (weights * is_open.sum(axis=0))[going_on]
+        return total
+
+    def _is_done(self, verdicts: Verdicts, enough: float) -> np.ndarray:
+        floors = verdicts.floor + self._teeth_are_given * verdicts.teeth
+        is_stuck = (verdicts.axis < 0) & (verdicts.node < 0)
+        return is_stuck | (verdicts.bound <= np.maximum(self._retiring(floors) + verdicts.blur, enough))
 
     def _retiring(self, floor: np.ndarray) -> np.ndarray:
         """Give the bound at which a cell with this floor is retired. It stays within eps if the floor does."""
@@ -142,47 +191,19 @@ class Search:
             return loose
         return np.where(floor < self._eps, np.minimum(loose, self._eps), loose)
 
-    def _enough(self, retired: float) -> float:
+    def _enough(self) -> float:
         """Give the bound below which no cell matters."""
-        enough = max(retired, float(self._retiring(np.array(self._witness.lower))))
+        enough = max(self._retired, float(self._retiring(np.array(self._witness.lower))))
         return max(enough, self._eps) if self._only_decide and self._eps is not None else enough
-
-    def _divide(self, cells: Cells, verdicts: Verdicts, retired: float) -> tuple[Cells, Verdicts]:
-        parts = divided(cells, verdicts)
-        self._store.renew(parts, np.flatnonzero(np.tile(verdicts.is_stale & (verdicts.axis >= 0), 2)))
-        found = self._judged(parts, self._enough(retired))
-        likely = np.argsort(found.floor)[-_SUGGESTED:]
-        self._witness.consider(np.clip(parts.lo[likely] / 2 + parts.hi[likely] / 2, *self._box.T))
-        return parts, found
-
-    def _judged(self, cells: Cells, enough: float) -> Verdicts:
-        """Bound the cells. Where the kernel names no division, take the axis along which a cell is widest."""
-        chunk = math.ceil(_CHUNK_WORK / self._cell_cost)
-        verdicts = judged(self._tape, self._basis, self._store.patches, cells, enough, chunk)
-        self._cells_bounded += len(cells.lo)
-
-        rows = np.flatnonzero((verdicts.axis < 0) & (verdicts.node < 0) & (verdicts.bound > enough))
-        lo = cells.lo[rows]
-        hi = cells.hi[rows]
-        middles = lo / 2 + hi / 2
-        lengths = np.maximum(np.ptp(self._box / 2, axis=1), np.finfo(float).tiny)
-        widths = np.where((lo < middles) & (middles < hi), (hi / 2 - lo / 2) / lengths, 0)
-        axes = widths.argmax(axis=1)
-        is_divisible = widths.max(axis=1, initial=0) > _NARROWEST
-        verdicts.axis[rows] = np.where(is_divisible, axes, -1)
-        verdicts.place[rows] = middles[np.arange(len(rows)), axes, None]
-        if (is_unbounded := ~is_divisible & np.isinf(verdicts.bound[rows])).any():
-            raise undefined(middles[is_unbounded][0], "near")
-        return verdicts
 
 
 def _worst(bounds: np.ndarray) -> np.ndarray:
-    """Mark the cells to divide next, among those whose bound is not negative."""
+    """Mark the cells to divide next."""
     is_chosen = np.zeros(len(bounds), bool)
     unbounded = np.flatnonzero(np.isinf(bounds))
     if len(unbounded):  # The newest come first, so that a pole is soon reached.
         is_chosen[unbounded[-_FEWEST_DIVIDED:]] = True
         return is_chosen
-    n_chosen = min(len(bounds), max(_FEWEST_DIVIDED, int(_ROUND_SHARE * (bounds >= 0).sum())))
+    n_chosen = min(len(bounds), max(_FEWEST_DIVIDED, int(_ROUND_SHARE * len(bounds))))
     is_chosen[np.argpartition(bounds, -n_chosen)[-n_chosen:]] = True
-    return is_chosen & (bounds >= 0)
+    return is_chosen

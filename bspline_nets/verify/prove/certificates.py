@@ -18,8 +18,7 @@ from ...lemmas.claims import coordinate_names
 from ...network.core import Network
 from ...support.arguments import interval_ends, real, real_array
 from ...support.messages import brief
-from .branching import Search
-from .cells.tape import tape_of
+from .branching import Aim, enclosed
 from .differences import FormulaForms, difference
 from .enclosure import Enclosure
 from .one_input import exact_enclosure
@@ -129,21 +128,18 @@ def _enclosure(
         true_values = [circuit.known(index) for index in range(target.count)]
         known = target
 
-    tape = tape_of(circuit, list(map(difference, outputs, true_values, strict=True)))
+    errors = list(map(difference, outputs, true_values, strict=True))
     witness = Witness(network, reader, target, box)
-    search = Search(tape, known, box, witness, _eps(network, goal), only_decide=goal is not None)
-    witness.search()
-    return search.run()
+    return enclosed(circuit, errors, known, witness, Aim(_eps(network, goal), only_decide=goal is not None))
 
 
 def _has_few_pieces(circuit: Circuit) -> bool:
     """Guess, from the teeth that the blocks' arguments can reach, whether all linear pieces can be followed."""
-    teeth = [0.0]
+    teeth = [0]
     for node in circuit.nodes:
-        if isinstance(node, nodes.Square | nodes.Product):
-            tooth = 2.0**-node.folds if isinstance(node, nodes.Square) else 2 * float(node.error) ** 0.5
+        if isinstance(node, nodes.Square | nodes.Product) and node.folds is not None:
             spans = [min(hi - lo, 2) for lo, hi in (circuit.ranges[source] for source in nodes.sources(node))]
-            teeth.append(float(sum(spans)) / max(tooth, np.finfo(float).eps))
+            teeth.append(sum(spans) * 2**node.folds)
     return max(teeth) <= MOST_PIECES and _NEURONS_PER_TOOTH * sum(teeth) <= MOST_PIECES_IN_ALL
 
 

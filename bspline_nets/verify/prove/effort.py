@@ -22,6 +22,7 @@ _MOST_PAIRS = (
 _MOST_COEFFICIENTS = 20_000_000  # This limits those of all the nodes together.
 
 # These are rough costs, in multiply-adds.
+PATCH_COST = 3e6
 _NODE_COST = 100
 _PASSES = 3  # A product is formed once on the way forward, and twice on the way back.
 

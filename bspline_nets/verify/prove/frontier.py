@@ -1,21 +1,19 @@
-"""The cells that a search has not yet finished with, and how they are divided."""
+"""Divide cells, give the parts the patches that they need, and bound them."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .cells.bounding import MOST_CASES, NO_NODE, Cells, Verdicts
+from .cells.bounding import MOST_CASES, NO_NODE, Cells, Verdicts, judged
 from .cells.forward import Patches
-from .cells.polynomials import Basis
+from .cells.tape import Tape
+from .effort import PATCH_COST, basis_for, cell_cost
 from .targets.target import Target
+from .witness import undefined
 
-
-def whole_box(box: np.ndarray) -> Cells:
-    """Make the one cell that is the box (d, 2), in the first patch."""
-    case_nodes = np.full((1, MOST_CASES), NO_NODE, np.int32)
-    lo, hi = box.T[:, None].copy()
-    return Cells(lo, hi, np.zeros(1, np.int32), case_nodes, np.zeros((1, MOST_CASES, 2)))
+_CHUNK_WORK = 5e7  # Ctrl-C takes effect between chunks of so many multiply-adds.
+_NARROWEST = 2.0**-200  # A cell that is this share of the box along every axis is not divided.
 
 
 def taken[Arrays: tuple](arrays: Arrays, rows: Any) -> Arrays:
@@ -28,46 +26,89 @@ def joined[Arrays: tuple](first: Arrays, second: Arrays) -> Arrays:
     return type(first)(*map(np.concatenate, zip(first, second, strict=True)))
 
 
-def divided(cells: Cells, verdicts: Verdicts) -> Cells:
-    """Divide each cell in two, as its verdict says. All the lower parts come first."""
-    n = len(cells.lo)
-    parts = joined(cells, cells)
-    left, right = verdicts.place.T
+class Divider:
+    """Bounds one tape on parts of one box (d, 2). ``known`` has the tape's known functions, if it needs any.
 
-    rows = np.flatnonzero(verdicts.axis >= 0)
-    parts.hi[rows, verdicts.axis[rows]] = right[rows]
-    parts.lo[n + rows, verdicts.axis[rows]] = left[rows]
+    Attributes
+    ----------
+    bound_by_ranges
+        What the nodes' ranges alone say of the outputs' magnitudes.
+    cell_cost, cells_bounded
+        The multiply-adds for one cell, and the cells so far.
+    """
 
-    rows = np.flatnonzero(verdicts.axis < 0)
-    free = (cells.case_nodes[rows] == NO_NODE).argmax(axis=1)
-    parts.case_nodes[rows, free] = parts.case_nodes[n + rows, free] = verdicts.node[rows]
-    unlimited = np.full(len(rows), np.inf)
-    parts.case_ranges[rows, free] = np.column_stack([-unlimited, right[rows]])
-    parts.case_ranges[n + rows, free] = np.column_stack([left[rows], unlimited])
-    return parts
+    def __init__(self, tape: Tape, known: Target | None, box: np.ndarray) -> None:
+        self._tape = tape
+        self._known = known
+        self._box = box
+        self._basis = basis_for(tape, len(box))
+        terms, d = self._basis.powers.shape
+        count = known.count if known else 0
+        self._patches = Patches(*np.empty((2, 0, d)), np.empty((0, count, terms)), np.empty((0, count)))
+        self.bound_by_ranges = float(np.maximum(-tape.least, tape.greatest)[tape.outputs].max())
+        self.cell_cost = cell_cost(tape, self._basis)
+        self.cells_bounded = 0
 
+    @property
+    def work(self) -> float:
+        """The multiply-adds so far, or their equivalent."""
+        return self.cells_bounded * self.cell_cost + len(self._patches.lo) * PATCH_COST
 
-class PatchStore:
-    """The patches that have been made of a target. With no target there is one, which is empty."""
+    def whole_box(self, enough: float) -> tuple[Cells, Verdicts]:
+        """Bound the box as one cell. A bound of at most ``enough`` is not improved."""
+        lo, hi = self._box.T[:, None].copy()
+        case_nodes = np.full((1, MOST_CASES), NO_NODE, np.int32)
+        cells = Cells(lo, hi, np.zeros(1, np.int32), case_nodes, np.zeros((1, MOST_CASES, 2)))
+        self._renew_patches(cells, np.arange(1))
+        return cells, self._judged(cells, enough)
 
-    def __init__(self, target: Target | None, basis: Basis) -> None:
-        terms, d = basis.powers.shape
-        count = target.count if target else 0
-        self._target = target
-        self._order = basis.patch_order
-        self.patches = Patches(
-            np.empty((0, d)), np.empty((0, d)), np.empty((0, count, terms)), np.empty((0, count))
-        )
+    def divide(self, cells: Cells, verdicts: Verdicts, enough: float) -> tuple[Cells, Verdicts]:
+        """Divide each cell in two as its verdict says, and bound the parts. All the lower parts come first."""
+        n = len(cells.lo)
+        parts = joined(cells, cells)
+        left, right = verdicts.place.T
 
-    def renew(self, cells: Cells, rows: np.ndarray) -> None:
+        rows = np.flatnonzero(verdicts.axis >= 0)
+        parts.hi[rows, verdicts.axis[rows]] = right[rows]
+        parts.lo[n + rows, verdicts.axis[rows]] = left[rows]
+        stale = rows[verdicts.is_stale[rows]]
+        self._renew_patches(parts, np.concatenate([stale, n + stale]))
+
+        rows = np.flatnonzero(verdicts.axis < 0)
+        free = (cells.case_nodes[rows] == NO_NODE).argmax(axis=1)
+        parts.case_nodes[rows, free] = parts.case_nodes[n + rows, free] = verdicts.node[rows]
+        unlimited = np.full(len(rows), np.inf)
+        parts.case_ranges[rows, free] = np.column_stack([-unlimited, right[rows]])
+        parts.case_ranges[n + rows, free] = np.column_stack([left[rows], unlimited])
+        return parts, self._judged(parts, enough)
+
+    def _renew_patches(self, cells: Cells, rows: np.ndarray) -> None:
         """Give these cells patches of their own. Cells that differ only in their cases share one."""
-        if self._target is None or not len(rows):
+        if self._known is None or not len(rows):
             return
-        boxes, which = np.unique(
-            np.stack([cells.lo[rows], cells.hi[rows]], axis=1), axis=0, return_inverse=True
-        )
-        made = [self._target.patch(lo, hi, self._order) for lo, hi in boxes]
+        corners = np.stack([cells.lo[rows], cells.hi[rows]], axis=1)
+        boxes, box_of_row = np.unique(corners, axis=0, return_inverse=True)
+        made = [self._known.patch(lo, hi, self._basis.patch_order) for lo, hi in boxes]
         coefficients, remainders = map(np.array, zip(*made, strict=True))
-        remainders = np.where(remainders >= 0, remainders, math.inf)
-        cells.patch[rows] = len(self.patches.lo) + which.ravel()
-        self.patches = joined(self.patches, Patches(boxes[:, 0], boxes[:, 1], coefficients, remainders))
+        cells.patch[rows] = len(self._patches.lo) + box_of_row.ravel()
+        self._patches = joined(self._patches, Patches(boxes[:, 0], boxes[:, 1], coefficients, remainders))
+
+    def _judged(self, cells: Cells, enough: float) -> Verdicts:
+        """Bound the cells. Where the kernel names no division, take the axis along which a cell is widest."""
+        chunk = math.ceil(_CHUNK_WORK / self.cell_cost)
+        verdicts = judged(self._tape, self._basis, self._patches, cells, enough, chunk)
+        self.cells_bounded += len(cells.lo)
+
+        rows = np.flatnonzero((verdicts.axis < 0) & (verdicts.node < 0) & (verdicts.bound > enough))
+        lo = cells.lo[rows]
+        hi = cells.hi[rows]
+        middles = lo / 2 + hi / 2
+        half_lengths = np.maximum(np.ptp(self._box / 2, axis=1), np.finfo(float).tiny)
+        widths = np.where((lo < middles) & (middles < hi), (hi / 2 - lo / 2) / half_lengths, 0)
+        axes = widths.argmax(axis=1)
+        is_divisible = widths.max(axis=1) > _NARROWEST
+        verdicts.axis[rows] = np.where(is_divisible, axes, -1)
+        verdicts.place[rows] = middles[np.arange(len(rows)), axes, None]
+        if (is_unbounded := ~is_divisible & np.isinf(verdicts.bound[rows])).any():
+            raise undefined(middles[is_unbounded][0], "near")
+        return verdicts

@@ -24,27 +24,31 @@ _WORTH_PROVING = (
 
 
 class Witness:
-    """The error is at least ``lower`` at the point ``at``. Floats suggest points, and exact arithmetic decides."""
+    """The error is at least ``lower`` at the point ``at`` of the ``box`` (d, 2).
+
+    Floats suggest points, and exact arithmetic decides.
+    """
 
     def __init__(self, network: Network, reader: Reader, target: Target, box: np.ndarray) -> None:
         self._network = network
         self._reader = reader
         self._target = target
-        self._box = box
+        self.box = box
         self._estimate = 0.0
         self.lower = 0.0
         self.at = tuple(box[:, 0].tolist())
 
     def search(self) -> None:
         """Look all over the box."""
-        cost = self._network.cost(self._box.T)
+        cost = self._network.cost(self.box.T)
         points = int(np.clip(_SEARCH_WORK / max(cost, 1), _FEWEST_POINTS, _MOST_POINTS))
         # An axis that spans many decades gets as many points in each.
-        axes = [Axis("", lo, hi, linear_below=lo if lo > 0 else np.inf) for lo, hi in self._box.tolist()]
+        axes = [Axis("", lo, hi, linear_below=lo if lo > 0 else np.inf) for lo, hi in self.box.tolist()]
         self.consider(search(self._errors, axes, points).point[None])
 
     def consider(self, points: np.ndarray) -> None:
         """Take the worst of these points (n, d), if it is worse than any so far."""
+        points = np.clip(points, *self.box.T)
         errors = np.nan_to_num(self._errors(points), nan=np.inf, posinf=np.inf)
         worst = errors.argmax()
         if errors[worst] > _WORTH_PROVING * self._estimate:

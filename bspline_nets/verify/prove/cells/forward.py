@@ -263,12 +263,11 @@ def _square(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     band = square_band(cell, models.lo[u], models.hi[u])
     half_tooth = cell * cell / 8
     if basis.order > 1 and band.gap > half_tooth:
-        # The chords lie up to cell^2 / 4 above u^2. Past 1 they fall below it.
-        beyond = max(-models.lo[u] - 1, models.hi[u] - 1, 0.0)
+        # The chords lie up to cell^2 / 4 above u^2.
         product = _multiplied(basis, models, i, u, u)
         models.polynomials[i, 0] += half_tooth
         rounding = UNIT * abs(models.polynomials[i, 0])
-        local = product.local + half_tooth + beyond * (beyond + cell) + rounding
+        local = product.local + half_tooth + _shortfall(cell, max(-models.lo[u], models.hi[u])) + rounding
         if local < band.gap:
             lo = below(band.lo - band.rounding)
             hi = above(band.hi + band.rounding)
@@ -280,11 +279,27 @@ def _square(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
 def _product(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     x = tape.sources[tape.starts[i]]
     y = tape.sources[tape.starts[i] + 1]
-    error = min(tape.numbers[i], max(-models.lo[x], models.hi[x]), max(-models.lo[y], models.hi[y]))
     exact = _multiplied(basis, models, i, x, y)
+    cell = tape.numbers[i]
+    if cell == 0:
+        return exact
+
+    # Each square's error is an even function, of height cell^2 / 4 and slope at most cell. Their arguments differ by y,
+    # and but for a sign by x.
+    x_size = max(-models.lo[x], models.hi[x])
+    y_size = max(-models.lo[y], models.hi[y])
+    teeth = cell * min(cell / 4, x_size, y_size)
+    error = grown(teeth + _shortfall(cell, above(x_size + y_size) / 2))
     lo = below(exact.lo - error)
     hi = above(exact.hi + error)
-    return _Step(lo, hi, exact.local + error, exact.fixed + error, exact.inherited)
+    return _Step(lo, hi, exact.local + error, exact.fixed + teeth, exact.inherited)
+
+
+@inlined
+def _shortfall(cell: float, largest: float) -> float:
+    """Bound how far a square's chords fall below u^2 for |u| up to ``largest``, as they do past 1."""
+    beyond = max(largest - 1, 0.0)
+    return beyond * (beyond + cell)
 
 
 @subroutine(_nrt=False, error_model="numpy")

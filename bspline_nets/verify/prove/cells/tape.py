@@ -1,6 +1,7 @@
 """A circuit as flat arrays for the kernels, with its exact numbers rounded to float64."""
 
 import math
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from gmpy2 import mpq
 
 from ....costs import TooCostly
 from ..reading import Circuit, Form, nodes
+from ..reading.ordering import sources_first
+from ..reading.pairing import paired
 from .allowances import HUGE, MOST_SUMMANDS
 
 INPUT, KNOWN, SUM, TABLE, SQUARE, PRODUCT, NOISE, DEFICIT = range(8)
@@ -26,7 +29,7 @@ class Tape(NamedTuple):
     kinds
         Each node's kind.
     numbers
-        A sum's constant, a square's cell length, or a product's error.
+        A sum's constant, or the length of a square's or a product's teeth. An exact product has the length 0.
     indices
         An input's axis, a known function's index, or a table's first piece.
     least, greatest
@@ -55,14 +58,19 @@ class Tape(NamedTuple):
 LEFT, RIGHT, SLOPE, INTERCEPT = range(4)  # These are the columns of a piece.
 
 
-def tape_of(circuit: Circuit, outputs: list[Form]) -> Tape:
-    """Pack what these outputs need of a circuit, or raise `TooCostly` if float64 cannot hold its weights."""
+def tape_of(circuit: Circuit, outputs: list[Form], in_pairs: bool = False) -> Tape:
+    """Pack what these outputs need of a circuit, or raise `TooCostly` if float64 cannot hold its weights.
+
+    With ``in_pairs``, differences of squares are packed as products; see `pairing`.
+    """
     output_nodes = [circuit.node_of(form) for form in outputs]
-    used = set(output_nodes)
-    for number in reversed(range(len(circuit.nodes))):
-        if number in used:
-            used.update(nodes.sources(circuit.nodes[number]))
-    place = {number: i for i, number in enumerate(sorted(used))}
+
+    @cache
+    def node_at(number: int) -> nodes.Node:
+        return paired(circuit, circuit.nodes[number]) if in_pairs else circuit.nodes[number]
+
+    order = sources_first(output_nodes, lambda number: nodes.sources(node_at(number)))
+    place = {number: i for i, number in enumerate(order)}
 
     n = len(place)
     kinds, indices, piece_ends = np.zeros((3, n), np.int64)
@@ -72,7 +80,7 @@ def tape_of(circuit: Circuit, outputs: list[Form]) -> Tape:
     weights: list[float] = []
     pieces: list[tuple[float, float, float, float]] = []
     for number, i in place.items():
-        node = circuit.nodes[number]
+        node = node_at(number)
         sources += [place[source] for source in nodes.sources(node)]
         match node:
             case nodes.Input(index) | nodes.Known(index):
@@ -89,9 +97,9 @@ def tape_of(circuit: Circuit, outputs: list[Form]) -> Tape:
             case nodes.Square(_, folds):
                 kinds[i] = SQUARE
                 numbers[i] = 2.0**-folds
-            case nodes.Product(_, _, error):
+            case nodes.Product(_, _, folds):
                 kinds[i] = PRODUCT
-                numbers[i] = rounded_up(error)
+                numbers[i] = 0 if folds is None else rounded_up(mpq(1, 2**folds))
             case nodes.Noise():
                 kinds[i] = NOISE
             case nodes.Deficit():

@@ -138,19 +138,22 @@ class Circuit:
         bounds = Range(_chord(nearest_to_zero, folds), _chord(max(-lo, hi), folds))
         return Form.of(self.add(Square(unit, folds), bounds))
 
-    def product(self, x: Form, y: Form) -> Form:
-        """Multiply exactly."""
-        if not x.terms:
-            return y.scaled(x.constant)
-        if not y.terms:
-            return x.scaled(y.constant)
-        first, second = sorted([self.node_of(x), self.node_of(y)])
-        return Form.of(self.add(Product(first, second, ZERO), self.product_range(first, second)))
+    def product(self, x: Form, y: Form, folds: int | None = None) -> Form:
+        """Multiply by the chords of two squares, or exactly if no folds are given."""
+        x = self.gathered(x)
+        y = self.gathered(y)
+        if not (x.terms or y.terms):
+            return Form(_product(x.constant, y.constant, folds))
+        for factor, other in [(x, y), (y, x)]:
+            # The two squares' errors are equal if a factor is 0, or if it is 1 or -1 and the other is no larger.
+            is_unit = abs(factor.constant) == 1 and self.range_of(other).magnitude <= 1
+            if not factor.terms and (folds is None or factor.constant == 0 or is_unit):
+                return other.scaled(factor.constant)
 
-    def product_range(self, x: int, y: int) -> Range:
-        """Bound the exact product of two nodes."""
-        corners = [a * b for a in self.ranges[x] for b in self.ranges[y]]
-        return Range(min(corners), max(corners))
+        first, second = sorted([self.node_of(x), self.node_of(y)])
+        # A square is convex, so the product is monotone in each factor.
+        corners = [_product(a, b, folds) for a in self.ranges[first] for b in self.ranges[second]]
+        return Form.of(self.add(Product(first, second, folds), Range(min(corners), max(corners))))
 
     def _table(self, argument: int, line: Polyline) -> Form:
         lo, hi = self.ranges[argument]
@@ -159,6 +162,10 @@ class Circuit:
         _, values = line.vertices(lo, hi)
         table = Table(argument, line.value, line.slope, tuple(sorted(line.kinks.items())))
         return Form.of(self.add(table, Range(min(values), max(values)), size=len(values)))
+
+
+def _product(x: mpq, y: mpq, folds: int | None) -> mpq:
+    return x * y if folds is None else _chord(abs(x + y) / 2, folds) - _chord(abs(x - y) / 2, folds)
 
 
 def _chord(u: mpq, folds: int) -> mpq:

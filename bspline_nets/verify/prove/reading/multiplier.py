@@ -1,11 +1,12 @@
 """Find the literal multiplier in a network's matrices, and say what it computes.
 
-With m levels, let e(u) be the amount by which the chords of u^2 on cells of length 2^-(m+1) lie above it. So e is
-even and periodic, its slope is at most 1, and 0 <= e <= 4^-(m+2). For x and y in [0, 1], Schmidt-Hieber's Mult_m is
+With m levels, let Q be the chords of u^2 on the cells of length 2^-(m+1). For x and y in [0, 1], the sawteeth of
+Schmidt-Hieber's Mult_m add up to
 
-    clip(x y + e((x + y) / 2) - e((x - y) / 2); 0, 1).
+    Q((x + y) / 2) - Q((x - y) / 2).
 
-It is 0 if a factor is. So of the four copies in Lemma F.6, one for each pair of signs, only one is ever not 0.
+That lies in [0, 1], so its clip changes nothing, and it is 0 if a factor is. So of Lemma F.6's four copies, one for
+each pair of signs, at most one is not 0. Q is even, so the same formula gives their signed sum on all of [-1, 1]^2.
 
 The matrices are written out here a second time, so that a change to the construction cannot change what is proved.
 """
@@ -37,24 +38,6 @@ class Copy(NamedTuple):
     last_layer: int
     last_row: int
     levels: int
-
-
-def largest_error(levels: int) -> mpq:
-    """Bound the distance between a multiplier's result and x y, for x and y in [-1, 1]."""
-    return mpq(1, 4 ** (levels + 2))
-
-
-def exact_result(x: mpq, y: mpq, levels: int) -> mpq:
-    """Compute a multiplier's result, for x and y in [-1, 1]."""
-    cell = mpq(1, 2 ** (levels + 1))
-
-    def e(u: mpq) -> mpq:
-        return u % cell * (cell - u % cell)
-
-    a = abs(x)
-    b = abs(y)
-    magnitude = mpq(min(max(a * b + e((a + b) / 2) - e((a - b) / 2), 0), 1))
-    return magnitude if x * y >= 0 else -magnitude
 
 
 def copies_in(layers: Sequence[Layer]) -> Iterator[Copy]:

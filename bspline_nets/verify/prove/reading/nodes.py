@@ -54,11 +54,11 @@ class Square:
 
 @dataclass(frozen=True, slots=True)
 class Product:
-    """The product of two nodes, give or take the least of ``error`` and the two magnitudes."""
+    """The `Square` of (x + y) / 2 less that of (x - y) / 2, or with no folds given the exact product."""
 
     x: int
     y: int
-    error: mpq
+    folds: int | None
 
 
 @dataclass(frozen=True, slots=True)

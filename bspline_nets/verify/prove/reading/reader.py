@@ -9,10 +9,8 @@ from ....network.core import Network
 from ....network.graph import Leaf
 from ....network.tracing import find_calls
 from ....support.collector import collector_paused
-from .circuit import Circuit, Range
-from .forms import ONE, Form, combined
-from .multiplier import exact_result, largest_error
-from .nodes import Product
+from .circuit import Circuit
+from .forms import Form, combined
 from .sawteeth import Sawteeth
 from .steps import Folding, Multiplication, Neuron, Recipe, recipe_of
 
@@ -81,14 +79,4 @@ class _Run:
         x, y = (circuit.gathered(self._sawteeth.settled(factor)) for factor in (x, y))
         if max(circuit.range_of(x).magnitude, circuit.range_of(y).magnitude) > 1:
             raise _OutOfRange
-        if not (x.terms or y.terms):
-            return Form(exact_result(x.constant, y.constant, levels))
-        for factor, other in [(x, y), (y, x)]:
-            if not factor.terms and factor.constant in (-1, 0, 1):  # The two values of e are then equal.
-                return other.scaled(factor.constant)
-
-        first, second = sorted([circuit.node_of(x), circuit.node_of(y)])
-        error = largest_error(levels)
-        lo, hi = circuit.product_range(first, second)
-        bounds = Range(max(lo - error, -ONE), min(hi + error, ONE))
-        return Form.of(circuit.add(Product(first, second, error), bounds))
+        return circuit.product(x, y, folds=levels + 1)

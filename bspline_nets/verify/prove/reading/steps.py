@@ -14,6 +14,7 @@ from gmpy2 import mpq
 from ....costs import TooCostly
 from ....network.layer import Layer, Number
 from .multiplier import Copy, copies_in
+from .ordering import sources_first
 
 MOST_TERMS = 2_000_000  # Each is a Python object, so more would take minutes.
 MOST_FOLDS = 50  # Float64 holds the slopes of a square with so many folds exactly.
@@ -75,7 +76,9 @@ def recipe_of(layers: Sequence[Layer], with_multipliers: bool) -> Recipe:
     listing = _Listing(layers, copies)
     steps = {value: step for step, value in listing.values.items()}
     steps |= _foldings(listing, steps)
-    return Recipe(_used(steps, listing.outputs), listing.outputs)
+    # An input has no step.
+    used = sources_first(listing.outputs, lambda value: steps[value].sources() if value in steps else [])
+    return Recipe({value: steps[value] for value in used if value in steps}, listing.outputs)
 
 
 class _Listing:
@@ -189,18 +192,3 @@ def _opposite(neuron: Neuron) -> Neuron | None:
     if not neuron.has_relu:
         return None
     return Neuron(tuple(sorted((source, -weight) for source, weight in neuron.terms)), -neuron.bias)
-
-
-def _used(steps: dict[int, Step], outputs: list[int]) -> dict[int, Step]:
-    """Keep the steps that the outputs depend on, each after its sources."""
-    ordered: dict[int, Step] = {}
-    pending = outputs[::-1]
-    while pending:
-        value = pending[-1]
-        if value in ordered or value not in steps:  # An input has no step.
-            pending.pop()
-        elif missing := [own for own in steps[value].sources() if own in steps and own not in ordered]:
-            pending += missing
-        else:
-            ordered[value] = steps[value]
-    return ordered
