@@ -82,7 +82,7 @@ class Bottleneck:
             return self._through_tail(lo, hi, errors)
 
         # A cell is cut across the axis along which the outputs may change most.
-        slopes = self._through_tail(*box.T, np.eye(len(box))).max(axis=1)
+        slopes = self._through_tail(box[:, 0], box[:, 1], np.eye(len(box))).max(axis=1)
 
         def cuts(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             with np.errstate(over="ignore", invalid="ignore"):
