@@ -18,6 +18,7 @@ TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
 RUN_ELSEWHERE = (
     "refusals.py",
     "wide_sweep.py",
+    "mutations.py",
     "hard_cases.py",
     "score_cases.py",
     "many_dimensions.py",
