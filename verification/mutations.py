@@ -3,7 +3,7 @@
     python verification/mutations.py [trials for each network]
 
 Each trial certifies the changed network on its whole box or on a random part of it, where a wrong bound has less room
-to hide. No upper end may fall below what a plain NumPy pass finds, less the certificate's rounding. No lower end may pass
+to hide. No upper end may fall below what a plain NumPy pass finds, less the rounding term. No lower end may pass
 the error at the certificate's point, in rationals. A refusal is sound, and so is a useless bound, so both are counted.
 """
 
