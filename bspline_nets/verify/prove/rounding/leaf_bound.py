@@ -39,9 +39,7 @@ class _Known(NamedTuple):
     neuron_gain: np.ndarray
     # These have a row for each sum.
     range: np.ndarray
-    taken_in: (
-        np.ndarray
-    )  # It bounds what its sources' noise adds to it. For an input, it is the input's error.
+    taken_in: np.ndarray  # This bounds its sources' weighted noise, or an input's error.
     gain: np.ndarray
     # This has a row for each term. A run's slope is at its first term, and the other rows are 0.
     slope: np.ndarray
