@@ -19,9 +19,8 @@ from ....network.layer import Layer
 from ....support.compilation import inlined, kernel
 
 _TO_INTEGER = 2.0**60  # This times a weight in [-1, 1] fits an integer for the hash.
-_LEAST_RATIO = (
-    2.0**-500
-)  # A neuron whose weights are all smaller has the ratio 1, so that its kink is finite.
+# A neuron whose weights are all smaller than this has the ratio 1, so that its kink is finite.
+_LEAST_RATIO = 2.0**-500
 
 
 class Sums(NamedTuple):
