@@ -130,6 +130,13 @@ def test_no_bound_is_given_where_there_is_no_value(text, point):
     assert not np.isfinite(target_of(text)(np.array([[point]])))
 
 
+def test_zero_over_zero_has_no_value_unless_a_switch_is_off():
+    target = target_of(
+        "x1/(x1 + x2)", "x1*sqrt(x2 - 1)", "(x1 > 0)/x2", "max(x1 - 1, 0)^2*log(x2)", names=("x1", "x2")
+    )
+    assert [ball.is_finite() for ball in target.balls(np.zeros(2))] == [False, False, True, True]
+
+
 def test_a_value_may_pass_float64s_range_on_the_way():
     assert remainder("sigmoid(2000*x)", -1, -0.5) < 1e-290
     assert remainder("log(exp(x))", 1000, 1001) < 0.51

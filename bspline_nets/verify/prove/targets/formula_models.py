@@ -9,7 +9,7 @@ An enclosure holds the formula's values wherever it has any. Use this inside `ba
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flint import arb
 
@@ -21,11 +21,16 @@ from .terms import ROUNDOFF
 
 @dataclass(frozen=True)
 class Enclosure:
-    """A function on a box. ``defined`` is false if it is known to have a value nowhere in the box."""
+    """A function on a box.
+
+    ``defined`` is false if it is known to have a value nowhere in the box. It ``is_off`` if a step, or a maximum with
+    0, has set it to 0. It then makes a product 0 even where another factor has no value, as in (x > 0) sqrt(x).
+    """
 
     model: BoxModel
     values: Interval
     defined: bool = True
+    is_off: bool = False
 
     def __add__(self, other: Enclosure) -> Enclosure:
         if not (self.defined and other.defined):
@@ -33,15 +38,17 @@ class Enclosure:
         return _tighter(self.model + other.model, self.values + other.values)
 
     def __neg__(self) -> Enclosure:
-        return Enclosure(-self.model, Interval(-self.values.high, -self.values.low), self.defined)
+        return replace(self, model=-self.model, values=Interval(-self.values.high, -self.values.low))
 
     def __mul__(self, other: Enclosure) -> Enclosure:
-        # A factor of 0 switches the other off, even where that has no value. So (x > 0) sqrt(x) is 0 for x < 0.
         for factor in (self, other):
-            if factor.values.low.is_zero() and factor.values.high.is_zero():
+            if factor.is_off:
                 return factor
         if not (self.defined and other.defined):
             return self._undefined()
+        for zero, factor in ((self, other), (other, self)):
+            if _is_zero(zero.values) and not factor.values.ball().is_finite():  # This may be 0 / 0.
+                return self._anywhere_in(EVERYTHING)
         return _tighter(self.model * other.model, self.values * other.values)
 
     def range(self) -> Interval:
@@ -50,7 +57,7 @@ class Enclosure:
 
     def power(self, exponent: int) -> Enclosure:
         """Raise it to an integer other than 0."""
-        if not self.defined:
+        if not self.defined or (self.is_off and exponent > 0):
             return self
         within = self.range() if exponent < 0 else self.values
         return self._image(INTERVALS.power(within, exponent), lambda: self.model.power(exponent, within))
@@ -85,7 +92,8 @@ class Enclosure:
             (within.low <= 0 <= within.high, at_tie),
             (within.high > 0, arb(1)),
         ]
-        return self._anywhere_in(Interval.around(*(value for possible, value in cases if possible)))
+        values = Interval.around(*(value for possible, value in cases if possible))
+        return replace(self._anywhere_in(values), is_off=_is_zero(values))
 
     def _maximum(self, other: Enclosure) -> Enclosure:
         lead = self + -other
@@ -121,11 +129,17 @@ class Enclosure:
 def arithmetic_on(variable: BoxModel) -> Arithmetic:
     """Give the arithmetic for the box and the order of this model."""
     return Arithmetic(
-        constant=lambda ball: Enclosure(variable.constant(ball), Interval.around(ball)),
+        constant=lambda ball: Enclosure(
+            variable.constant(ball), Interval.around(ball), is_off=ball.is_zero()
+        ),
         power=Enclosure.power,
         function=lambda name, x, *others: x.function(name, *others),
         step=Enclosure.step,
     )
+
+
+def _is_zero(values: Interval) -> bool:
+    return values.low.is_zero() and values.high.is_zero()
 
 
 def _tighter(model: BoxModel, values: Interval) -> Enclosure:
