@@ -17,7 +17,7 @@ import numpy as np
 from ...costs import TooCostly, limits, scientific
 from ...support.progress import progress
 from .cells.bounding import Cells, Verdicts
-from .cells.tape import SQUARE, tape_of
+from .cells.tape import tape_of
 from .effort import cells_for_teeth
 from .enclosure import Enclosure
 from .frontier import Divider, joined, taken
@@ -35,8 +35,8 @@ _SHARE_OF_LIMIT = (
 )
 _BYTES_PER_CELL = 1000  # This allows for the copies that one round makes.
 
-# A round divides this share of the cells, and at least so many.
-_ROUND_SHARE = 0.25
+# A round divides the urgent cells, within these shares of all. Fewer would not repay the round's copying.
+_ROUND_SHARES = (1 / 64, 1 / 4)
 _FEWEST_DIVIDED = 16
 _SUGGESTED = 8  # So many centres of cells are offered to the witness in each round.
 
@@ -56,23 +56,17 @@ def enclosed(
     circuit: Circuit, errors: list[Form], known: Target | None, witness: Witness, aim: Aim
 ) -> Enclosure:
     """Enclose the errors on the witness's box, or raise `TooCostly` if the first search would pass a limit."""
-    first = _Search(Divider(tape_of(circuit, errors, in_pairs=True), known, witness.box), witness, aim)
+    tape = tape_of(circuit, errors, in_pairs=True)
+    divider = Divider(tape, known, witness.box)
     witness.search()
+    first = _Search(divider, witness, aim)
     first.run(teeth_are_given=True)
-    upper = first.upper
-    n_cells = first.divider.cells_bounded
 
-    tape = tape_of(circuit, errors)
-    is_tight = upper <= _GAP * witness.lower or (aim.only_decide and not first.is_undecided())
-    if (tape.kinds == SQUARE).any() and not is_tight:
-        with suppress(TooCostly):  # The first enclosure stands.
-            second = _Search(Divider(tape, known, witness.box), witness, aim, upper)
-            if cells_for_teeth(tape, len(witness.box)) < second.most_cells():
-                with suppress(TooCostly):
-                    second.run(teeth_are_given=False)
-                upper = second.upper
-                n_cells += second.divider.cells_bounded
-    return Enclosure(witness.lower, upper, witness.at, max(n_cells, 1))
+    second = _Search(divider, witness, aim, first.upper)
+    if cells_for_teeth(tape, len(witness.box)) < second.most_cells():
+        with suppress(TooCostly):  # What has been proved so far stands.
+            second.run(teeth_are_given=False)
+    return Enclosure(witness.lower, float(second.upper), witness.at, max(divider.cells_bounded, 1))
 
 
 class _Search:
@@ -102,7 +96,7 @@ class _Search:
         """Divide cells until all are retired, or enough has been done."""
         self._teeth_are_given = teeth_are_given
         spare_until = math.inf
-        next_forecast = _SPARE_WORK
+        next_forecast = self.divider.work + _SPARE_WORK
         for cells, verdicts in progress(self._rounds()):
             work = self.divider.work
             if self._is_good():
@@ -150,7 +144,7 @@ class _Search:
             verdicts = taken(verdicts, ~is_done)
             yield cells, verdicts
 
-            is_chosen = _worst(verdicts.bound)
+            is_chosen = _worst(verdicts.bound, self._urgent())
             parts, found = self.divider.divide(
                 taken(cells, is_chosen), taken(verdicts, is_chosen), self._enough()
             )
@@ -158,6 +152,12 @@ class _Search:
             self._witness.consider(parts.lo[likely] / 2 + parts.hi[likely] / 2)
             cells = joined(taken(cells, ~is_chosen), parts)
             verdicts = joined(taken(verdicts, ~is_chosen), found)
+
+    def _urgent(self) -> float:
+        """Give the bound above which cells come first: eps while that is undecided, or else half the way down."""
+        if self._eps is not None and self.is_undecided():
+            return self._eps
+        return math.sqrt(self.upper) * math.sqrt(self._level())
 
     def _forecast(self, cells: Cells, verdicts: Verdicts) -> float:
         """Estimate the cells that a good upper end still needs, by following random paths of divisions to their ends.
@@ -197,13 +197,14 @@ class _Search:
         return max(enough, self._eps) if self._only_decide and self._eps is not None else enough
 
 
-def _worst(bounds: np.ndarray) -> np.ndarray:
+def _worst(bounds: np.ndarray, urgent: float) -> np.ndarray:
     """Mark the cells to divide next."""
     is_chosen = np.zeros(len(bounds), bool)
     unbounded = np.flatnonzero(np.isinf(bounds))
     if len(unbounded):  # The newest come first, so that a pole is soon reached.
         is_chosen[unbounded[-_FEWEST_DIVIDED:]] = True
         return is_chosen
-    n_chosen = min(len(bounds), max(_FEWEST_DIVIDED, int(_ROUND_SHARE * len(bounds))))
+    share = np.clip((bounds > urgent).mean(), *_ROUND_SHARES)
+    n_chosen = min(len(bounds), max(_FEWEST_DIVIDED, int(share * len(bounds))))
     is_chosen[np.argpartition(bounds, -n_chosen)[-n_chosen:]] = True
     return is_chosen

@@ -4,6 +4,7 @@ There are two methods. `one_input` follows every linear piece of a network with 
 with too many pieces, is read as a circuit (`reading`) and bounded cell by cell (`branching`).
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Real
@@ -33,6 +34,7 @@ from .witness import Witness
 type Formula = str | sympy.Expr
 
 _NEURONS_PER_TOOTH = 10  # About so many neurons of a sawtooth block have a kink at each of its teeth.
+_QUICK_PIECES = 50_000  # So many are followed in about a second.
 
 
 class Certificate(NamedTuple):
@@ -43,7 +45,8 @@ class Certificate(NamedTuple):
     lower, upper
         The largest error of any output, at any point of the box, lies between these.
     at
-        A point at which the error is at least ``lower``: a number for one input, and otherwise a tuple.
+        A point at which the error is at least ``lower``, rounded to float64. It is a number for one input, and
+        otherwise a tuple.
     pieces
         The network's linear pieces if all were followed, and otherwise the cells that were bounded.
     rounding
@@ -114,33 +117,43 @@ def _enclosure(
     """Follow the linear pieces if they are few enough, and otherwise bound cells."""
     reader = Reader(network)
     circuit, outputs = reader.read(*box.T)
-    known: Target | None
-    if isinstance(target, list):
-        if len(box) == 1 and box[0, 0] < box[0, 1] and _has_few_pieces(circuit):
-            with suppress(TooCostly):
-                return exact_enclosure(network, target, *box[0])
-        names = coordinate_names(len(box))
-        writer = FormulaForms(circuit, names)
-        true_values = [writer.form(formula) for formula in target]
+    aim = Aim(_eps(network, goal), only_decide=goal is not None)
+    if not isinstance(target, list):
+        errors = [difference(output, circuit.known(index)) for index, output in enumerate(outputs)]
+        return enclosed(circuit, errors, target, Witness(network, reader, target, box), aim)
+
+    names = coordinate_names(len(box))
+    writer = FormulaForms(circuit, names)
+    errors = [difference(output, writer.form(own)) for output, own in zip(outputs, target, strict=True)]
+
+    def by_cells() -> Enclosure:
         known = FormulaTarget(writer.parts, names) if writer.parts else None
-        target = FormulaTarget(target, names)
-    else:
-        true_values = [circuit.known(index) for index in range(target.count)]
-        known = target
+        witness = Witness(network, reader, FormulaTarget(target, names), box)
+        return enclosed(circuit, errors, known, witness, aim)
 
-    errors = list(map(difference, outputs, true_values, strict=True))
-    witness = Witness(network, reader, target, box)
-    return enclosed(circuit, errors, known, witness, Aim(_eps(network, goal), only_decide=goal is not None))
+    pieces = _guessed_pieces(circuit) if len(box) == 1 and box[0, 0] < box[0, 1] else math.inf
+    if pieces > MOST_PIECES_IN_ALL:
+        return by_cells()
+    if goal is not None:  # Cells are looser, but they decide most goals sooner.
+        by_ranges = max(circuit.range_of(circuit.gathered(error)).magnitude for error in errors)
+        if pieces > _QUICK_PIECES or by_ranges <= goal:
+            with suppress(TooCostly):
+                found = by_cells()
+                if not found.lower <= goal < found.upper:
+                    return found
+    with suppress(TooCostly):
+        return exact_enclosure(network, target, *box[0])
+    return by_cells()
 
 
-def _has_few_pieces(circuit: Circuit) -> bool:
-    """Guess, from the teeth that the blocks' arguments can reach, whether all linear pieces can be followed."""
+def _guessed_pieces(circuit: Circuit) -> float:
+    """Guess the linear pieces of all neurons together, from the teeth that the blocks' arguments can reach."""
     teeth = [0]
     for node in circuit.nodes:
         if isinstance(node, nodes.Square | nodes.Product) and node.folds is not None:
             spans = [min(hi - lo, 2) for lo, hi in (circuit.ranges[source] for source in nodes.sources(node))]
             teeth.append(sum(spans) * 2**node.folds)
-    return max(teeth) <= MOST_PIECES and _NEURONS_PER_TOOTH * sum(teeth) <= MOST_PIECES_IN_ALL
+    return _NEURONS_PER_TOOTH * sum(teeth) if max(teeth) <= 2 * MOST_PIECES else math.inf
 
 
 def _eps(network: Network, goal: float | None) -> float | None:

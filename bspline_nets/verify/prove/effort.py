@@ -12,9 +12,8 @@ from .cells.tape import INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
 _ORDER_BY_DIMENSION = {1: 8, 2: 4, 3: 3}
 _LEAST_ORDER = 2
 _HIGHEST_ORDER = 16
-_FINER_PATCHES = (
-    3  # In one or two variables a patch has so many more orders, so that many cells can share it.
-)
+# In one or two variables a patch has so many more orders, so that many cells can share it.
+_FINER_PATCHES = 4
 
 _MOST_PAIRS = (
     1_000_000  # This limits the multiply-adds in one product of polynomials. Eight factors need 735,471.
@@ -52,10 +51,10 @@ def cell_cost(tape: Tape, basis: Basis) -> float:
 
 
 def cells_for_teeth(tape: Tape, d: int) -> float:
-    """Estimate from below how many cells it takes to see the teeth of the coarsest square."""
-    tooth = tape.numbers[tape.kinds == SQUARE].max()
-    with np.errstate(over="ignore"):
-        return float(tooth**-d)
+    """Estimate from below how many cells it takes to see the coarsest teeth. Without teeth it is infinite."""
+    longest = tape.numbers[np.isin(tape.kinds, [SQUARE, PRODUCT])].max(initial=0)
+    with np.errstate(over="ignore", divide="ignore"):
+        return float(longest**-d)
 
 
 def _degrees(tape: Tape, most: int) -> np.ndarray:

@@ -32,7 +32,7 @@ class Divider:
     Attributes
     ----------
     bound_by_ranges
-        What the nodes' ranges alone say of the outputs' magnitudes.
+        What the nodes' ranges alone say of the outputs' magnitudes. That is nothing if a function must be checked.
     cell_cost, cells_bounded
         The multiply-adds for one cell, and the cells so far.
     """
@@ -45,7 +45,9 @@ class Divider:
         terms, d = self._basis.powers.shape
         count = known.count if known else 0
         self._patches = Patches(*np.empty((2, 0, d)), np.empty((0, count, terms)), np.empty((0, count)))
-        self.bound_by_ranges = float(np.maximum(-tape.least, tape.greatest)[tape.outputs].max())
+        self._patch_of_box: dict[bytes, int] = {}
+        magnitudes = np.maximum(-tape.least, tape.greatest)[tape.outputs]
+        self.bound_by_ranges = math.inf if known else float(magnitudes.max()) + 0
         self.cell_cost = cell_cost(tape, self._basis)
         self.cells_bounded = 0
 
@@ -83,15 +85,19 @@ class Divider:
         return parts, self._judged(parts, enough)
 
     def _renew_patches(self, cells: Cells, rows: np.ndarray) -> None:
-        """Give these cells patches of their own. Cells that differ only in their cases share one."""
+        """Give these cells patches of their own. Cells with the same box share one."""
         if self._known is None or not len(rows):
             return
         corners = np.stack([cells.lo[rows], cells.hi[rows]], axis=1)
-        boxes, box_of_row = np.unique(corners, axis=0, return_inverse=True)
-        made = [self._known.patch(lo, hi, self._basis.patch_order) for lo, hi in boxes]
-        coefficients, remainders = map(np.array, zip(*made, strict=True))
-        cells.patch[rows] = len(self._patches.lo) + box_of_row.ravel()
-        self._patches = joined(self._patches, Patches(boxes[:, 0], boxes[:, 1], coefficients, remainders))
+        new_boxes = []
+        for row, box in zip(rows, corners, strict=True):
+            if box.tobytes() not in self._patch_of_box:
+                self._patch_of_box[box.tobytes()] = len(self._patch_of_box)
+                new_boxes.append(box)
+            cells.patch[row] = self._patch_of_box[box.tobytes()]
+        if new_boxes:
+            made = [(lo, hi, *self._known.patch(lo, hi, self._basis.patch_order)) for lo, hi in new_boxes]
+            self._patches = joined(self._patches, Patches(*map(np.array, zip(*made, strict=True))))
 
     def _judged(self, cells: Cells, enough: float) -> Verdicts:
         """Bound the cells. Where the kernel names no division, take the axis along which a cell is widest."""

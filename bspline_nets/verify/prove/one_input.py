@@ -143,9 +143,9 @@ class _Search:
             return float(error.abs_upper()) * _OUTWARDS if error.is_finite() else math.inf
 
         # A function leaves its chord by at most h^2 / 8 times its second derivative. A convex target sags below it.
-        sag = float(right.x - left.x) ** 2 / 8
-        above = _rounded_up(max(left.above, right.above)) + curvature.convex * sag * _OUTWARDS
-        below = _rounded_up(max(left.below, right.below)) + curvature.concave * sag * _OUTWARDS
+        h = float(right.x - left.x)
+        above = _rounded_up(max(left.above, right.above)) + curvature.convex * h / 8 * h * _OUTWARDS
+        below = _rounded_up(max(left.below, right.below)) + curvature.concave * h / 8 * h * _OUTWARDS
         return max(above, below) * _OUTWARDS
 
     def _value(self, x: mpq) -> arb:

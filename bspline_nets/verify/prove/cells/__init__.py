@@ -6,8 +6,9 @@ fixed order. So each miss is linear in the earlier ones, apart from a small *loc
     d_i = (the sum over the sources j of s_ij d_j) + r_i.
 
 - `tape` packs a circuit into arrays, and `polynomials` multiplies and shifts polynomials.
-- `forward` finds each p_i, and bounds |r_i| and |d_i|. Its bound on |d_i| ignores that misses can cancel.
-- `backward` substitutes these equations into each other, which lets them cancel.
+- `forward` finds each p_i, and bounds |r_i| and |d_i|. `models` holds these, and `lines` encloses tables.
+- `sharing` tightens the bound on |d_i| where misses cancel with constant weights.
+- `backward` substitutes these equations into each other, which lets them cancel whatever their weights.
 - `splitting` chooses how to divide a cell whose bound is too large.
 - `bounding` does all that for a batch of cells.
 """

@@ -11,9 +11,9 @@ import numpy as np
 
 from ....support.compilation import inlined, subroutine
 from .allowances import SLACK, TINY, grown
-from .forward import CUT, QUADRATIC, Models
+from .models import CUT, QUADRATIC, Models
 from .polynomials import Basis, add_multiple, add_product, norm, widened
-from .tape import SUM, Tape
+from .tape import Tape
 
 
 class Multipliers(NamedTuple):
@@ -91,7 +91,7 @@ def _substitute(tape: Tape, basis: Basis, models: Models, multipliers: Multiplie
             multipliers.neglected[j] += dropped * models.misses[j]
             multipliers.masses[j] += factor * multipliers.norms[i] * models.norms[other]
             continue
-        factor = tape.weights[e] if tape.kinds[i] == SUM else models.slopes[i]
+        factor = models.slopes[e]
         if factor != 0:
             multipliers.degrees[j] = widened(basis, total, multipliers.degrees[j], degree)
             add_multiple(basis, total, factor, own, degree)

@@ -8,17 +8,19 @@ from ....support.compilation import inlined, kernel, pasted, subroutine
 from ....support.threads import for_chunks
 from .allowances import TINY, UNIT, above, grown
 from .backward import Multipliers, backward, new_multipliers
-from .forward import EMPTY, ENCLOSED, Models, Patches, forward, new_models
+from .forward import EMPTY, ENCLOSED, Patches, forward
+from .models import Models, new_models
 from .polynomials import Basis
-from .splitting import Blame, assign_blame, new_blame, worst_kink
-from .tape import INPUT, KNOWN, SQUARE, Tape
+from .splitting import Blame, assign_blame, clear, new_blame, worst_kink
+from .tape import INPUT, KNOWN, Tape
 
 MOST_CASES = 6  # A cell may assume so many at once. It is a choice.
+MOST_SYMBOLS = 256  # Each makes every node dearer. It is a choice too.
 NO_NODE = -1
 
 # These are shares of a bound that is enough. They are tuned, and only trade time against tightness.
 _NEGLIGIBLE_SHARE = 1e-3  # All the nodes that are not substituted may add this much.
-_PATCH_SHARE = 2e-3  # A patch whose remainder adds more is made anew.
+_PATCH_SHARE = 0.05  # A patch whose remainder adds more is made anew.
 _FINE_PATCH = 1e-6  # But where its effect is unknown, one with this relative remainder is kept.
 
 _BLUR = 8 * UNIT  # A bound cannot be brought much below this share of the values that it is computed from.
@@ -82,7 +84,7 @@ def judged(tape: Tape, basis: Basis, patches: Patches, cells: Cells, enough: flo
     )
 
     def work(part: slice) -> None:
-        models = new_models(tape, basis)
+        models = new_models(tape, basis, min(len(tape.kinds), MOST_SYMBOLS))
         rooms = models, new_multipliers(models), new_blame(tape, d)
         _judge_all(tape, basis, patches, cells, verdicts, *part.indices(n)[:2], enough, *rooms)
 
@@ -106,8 +108,10 @@ def _judge_all(
 ) -> None:
     for c in range(first, end):
         nodes = cells.case_nodes[c]
+        has_cases = False
         for k, node in enumerate(nodes):
             if node != NO_NODE:
+                has_cases = True
                 models.least[node] = max(models.least[node], cells.case_ranges[c, k, 0])
                 models.greatest[node] = min(models.greatest[node], cells.case_ranges[c, k, 1])
         outcome = forward(tape, basis, models, cells.lo[c], cells.hi[c], patches, cells.patch[c])
@@ -120,7 +124,7 @@ def _judge_all(
             _drop_idle_cases(models, cells, c)
             for output in tape.outputs:
                 _judge(tape, basis, patches, cells, verdicts, c, output, enough, models, multipliers, blame)
-        elif outcome != EMPTY:
+        elif outcome != EMPTY or not has_cases:  # Only cases can make a cell empty.
             verdicts.bound[c] = np.inf
             verdicts.is_stale[c] = True
 
@@ -156,7 +160,7 @@ def _judge(
 
     negligible = _NEGLIGIBLE_SHARE * enough / len(tape.kinds)
     miss = backward(tape, basis, models, multipliers, output, negligible)
-    peak = -np.inf
+    peak = 0.0
     bound = 0.0
     for sign, by_range in ((1.0, models.hi[output]), (-1.0, -models.lo[output])):
         one_way = _peak(basis, models, cells, c, output, sign)
@@ -169,11 +173,19 @@ def _judge(
     if bound <= enough:
         return
 
-    at_centre = abs(models.polynomials[output, 0]) if _holds_at_centre(models, cells, c) else 0.0
-    _estimate_floor(tape, basis, models, multipliers, verdicts, c, output, at_centre)
+    # The value at the centre stays, unless the centre fails a case. Then it goes once that case is seen to be empty.
+    at_centre = min(abs(models.polynomials[output, 0]), peak)
+    swing = peak - at_centre
+    clear(blame)
+    doubtful = at_centre if _blame_failed_cases(models, cells, c, blame, at_centre) else 0.0
+    at_centre -= doubtful
+    _estimate_floor(basis, models, multipliers, verdicts, c, output, at_centre)
     verdicts.floor[c] -= peak + miss - bound  # Where the range gave the bound, the polynomial says little.
-    verdicts.is_stale[c] = _is_stale(tape, models, multipliers, patches, cells.patch[c], output, enough)
-    total = assign_blame(tape, basis, models, multipliers, blame, output, max(peak - at_centre, 0.0))
+    # A fine patch is also made anew, once it accounts for much of what keeps the cell from being retired.
+    excess = bound - max(enough, verdicts.floor[c] + verdicts.teeth[c])
+    tolerated = min(_PATCH_SHARE * enough, max(abs(excess), _NEGLIGIBLE_SHARE * enough) / 2)
+    verdicts.is_stale[c] = _is_stale(tape, models, multipliers, patches, cells.patch[c], output, tolerated)
+    total = doubtful + assign_blame(tape, basis, models, multipliers, blame, output, swing)
     _choose_division(tape, models, blame, cells, verdicts, c, total)
 
 
@@ -215,17 +227,19 @@ def _peak_with(
 
 
 @inlined
-def _holds_at_centre(models: Models, cells: Cells, c: int) -> bool:
+def _blame_failed_cases(models: Models, cells: Cells, c: int, blame: Blame, amount: float) -> bool:
+    """Blame the width of each node whose case fails at the cell's centre. Return whether there is one."""
+    has_failed = False
     for k, node in enumerate(cells.case_nodes[c]):
         least, greatest = cells.case_ranges[c, k]
         if node != NO_NODE and not least <= models.polynomials[node, 0] <= greatest:
-            return False
-    return True
+            blame.widths[node] += amount
+            has_failed = True
+    return has_failed
 
 
 @inlined
 def _estimate_floor(
-    tape: Tape,
     basis: Basis,
     models: Models,
     multipliers: Multipliers,
@@ -250,8 +264,7 @@ def _estimate_floor(
         attained = max(abs(own[0]), abs(at_top), abs(at_bottom))
         floor += attained * models.fixed[i]
         blur += attained * _BLUR * models.norms[i]
-        if tape.kinds[i] == SQUARE:
-            teeth += attained * min(models.local[i], tape.numbers[i] ** 2 / 8)
+        teeth += attained * min(models.local[i], models.teeth[i])
     verdicts.floor[c] = floor
     verdicts.blur[c] = blur
     verdicts.teeth[c] = teeth
@@ -265,14 +278,14 @@ def _is_stale(
     patches: Patches,
     patch: int,
     output: int,
-    enough: float,
+    tolerated: float,
 ) -> bool:
     for i in range(output + 1):
         if tape.kinds[i] == KNOWN:
             remainder = patches.remainders[patch, tape.indices[i]]
             unknown_weight = 1.0 if remainder > _FINE_PATCH * models.norms[i] else 0.0
             weight = multipliers.norms[i] if multipliers.norms[i] > 0 else unknown_weight
-            if weight * remainder > _PATCH_SHARE * enough:
+            if weight * remainder > tolerated:
                 return True
     return False
 

@@ -12,14 +12,16 @@ from ....support.compilation import inlined, subroutine
 from ..monomials import centre_and_radius
 from .allowances import HUGE, UNIT, above, below, grown
 from .lines import Band, square_band, table_band
+from .models import CUT, LINEAR, QUADRATIC, Models
 from .polynomials import Basis, add_multiple, add_product, norm, restrict, swings, widened
+from .sharing import shared_miss, start_afresh
 from .tape import DEFICIT, INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
-
-# These say how a miss depends on its sources' misses: not at all, by numbers, or as a product does.
-CUT, LINEAR, QUADRATIC = range(3)
 
 # These are the outcomes of a pass. In an empty cell, no point meets the cases that were assumed.
 ENCLOSED, EMPTY, UNBOUNDED = range(3)
+
+
+_TEETH_FOR_BANDS = 4  # This is tuned.
 
 
 class Patches(NamedTuple):
@@ -29,61 +31,6 @@ class Patches(NamedTuple):
     hi: np.ndarray
     coefficients: np.ndarray
     remainders: np.ndarray
-
-
-class Models(NamedTuple):
-    """What is known of every node on the cell that was last passed.
-
-    Attributes
-    ----------
-    polynomials, degrees, norms
-        p_i as a row of coefficients, its degree, and a bound on its norm.
-    misses, local
-        Bounds on |d_i| and |r_i|.
-    fixed
-        The part of ``local`` that a smaller cell would not remove.
-    lo, hi
-        The node's range on the cell.
-    least, greatest
-        The range that is assumed beforehand. A case narrows it.
-    dependence, slopes
-        How d_i depends on the sources, and the factor s if that is linear in a table's or a square's argument.
-    shifts, ratios, patch
-        Room for a patch's polynomial, and for the map from the cell into the patch.
-    """
-
-    polynomials: np.ndarray
-    degrees: np.ndarray
-    norms: np.ndarray
-    misses: np.ndarray
-    local: np.ndarray
-    fixed: np.ndarray
-    lo: np.ndarray
-    hi: np.ndarray
-    least: np.ndarray
-    greatest: np.ndarray
-    dependence: np.ndarray
-    slopes: np.ndarray
-    shifts: np.ndarray
-    ratios: np.ndarray
-    patch: np.ndarray
-
-
-def new_models(tape: Tape, basis: Basis) -> Models:
-    """Make room for one thread's passes."""
-    n = len(tape.kinds)
-    patch_terms, d = basis.powers.shape
-    return Models(
-        polynomials=np.zeros((n, basis.sizes[basis.order])),
-        degrees=np.zeros(n, np.int64),
-        least=tape.least.copy(),
-        greatest=tape.greatest.copy(),
-        dependence=np.zeros(n, np.int64),
-        shifts=np.zeros(d),
-        ratios=np.zeros(d),
-        patch=np.zeros(patch_terms),
-        **{name: np.zeros(n) for name in ("norms", "misses", "local", "fixed", "lo", "hi", "slopes")},
-    )
 
 
 class _Step(NamedTuple):
@@ -101,6 +48,7 @@ def forward(
     tape: Tape, basis: Basis, models: Models, lo: np.ndarray, hi: np.ndarray, patches: Patches, patch: int
 ) -> int:
     """Fill the models for the cell with the corners lo and hi, which lies in this patch. Return the outcome."""
+    models.symbols[0] = 0
     for i in range(len(tape.kinds)):
         kind = tape.kinds[i]
         models.dependence[i] = CUT
@@ -108,7 +56,7 @@ def forward(
             step = _sum(tape, basis, models, i)
         elif kind == TABLE:
             z = tape.sources[tape.starts[i]]
-            step = _banded(basis, models, i, z, table_band(tape, i, models.lo[z], models.hi[z]))
+            step = _banded(tape, basis, models, i, table_band(tape, i, models.lo[z], models.hi[z]))
         elif kind == SQUARE:
             step = _square(tape, basis, models, i)
         elif kind == PRODUCT:
@@ -123,21 +71,26 @@ def forward(
             top = max(models.hi[tape.sources[tape.starts[i]]], 0.0) if kind == DEFICIT else np.inf
             models.degrees[i] = 0
             step = _Step(-np.inf, top, np.inf, 0.0 if kind == DEFICIT else np.inf, 0.0)
-        outcome = _settle(basis, models, i, step)
+        outcome = _settle(tape, basis, models, i, step)
         if outcome != ENCLOSED:
             return outcome
     return ENCLOSED
 
 
 @inlined
-def _settle(basis: Basis, models: Models, i: int, step: _Step) -> int:
+def _settle(tape: Tape, basis: Basis, models: Models, i: int, step: _Step) -> int:
     """Let the range and the polynomial tighten each other. The comparisons are such that a NaN tightens nothing."""
     p = models.polynomials[i]
     fall, rise = swings(basis, p, models.degrees[i])
     p_lo = below(p[0] - grown(fall))
     p_hi = above(p[0] + grown(rise))
     local = grown(step.local)
+    size = grown(norm(basis, p, models.degrees[i]))
     miss = grown(local + step.inherited)
+    shared = miss
+    if models.shares.shape[1]:
+        shared = shared_miss(tape, models, i, local, step.inherited, size)
+        miss = shared if shared < miss else miss
 
     lo = models.least[i]
     hi = models.greatest[i]
@@ -152,7 +105,6 @@ def _settle(basis: Basis, models: Models, i: int, step: _Step) -> int:
     models.lo[i] = lo
     models.hi[i] = hi
 
-    size = grown(norm(basis, p, models.degrees[i]))
     centre, radius = centre_and_radius(lo, hi)
     is_exact = models.dependence[i] == CUT and step.local == 0  # An input stays what it is.
     if (local <= radius or is_exact) and size + miss <= HUGE:
@@ -163,6 +115,8 @@ def _settle(basis: Basis, models: Models, i: int, step: _Step) -> int:
         local = models.misses[i] = radius
         models.degrees[i] = 0
         models.dependence[i] = CUT
+    if models.shares.shape[1] and not (models.dependence[i] != CUT and shared <= 2 * models.misses[i]):
+        start_afresh(models, i, size)
     models.norms[i] = size
     models.local[i] = local
     models.fixed[i] = min(step.fixed, local)
@@ -238,8 +192,9 @@ def _sum(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
 
 
 @inlined
-def _banded(basis: Basis, models: Models, i: int, z: int, band: Band) -> _Step:
-    """Apply the band's middle line to the polynomial of the argument z."""
+def _banded(tape: Tape, basis: Basis, models: Models, i: int, band: Band) -> _Step:
+    """Apply the band's middle line to the polynomial of the node's argument."""
+    z = tape.sources[tape.starts[i]]
     p = models.polynomials[i]
     degree = models.degrees[z] if band.slope != 0 else 0
     for k in range(basis.sizes[degree]):
@@ -247,7 +202,7 @@ def _banded(basis: Basis, models: Models, i: int, z: int, band: Band) -> _Step:
     p[0] += band.intercept
     models.degrees[i] = degree
     models.dependence[i] = LINEAR
-    models.slopes[i] = band.slope
+    models.slopes[tape.starts[i]] = band.slope
 
     rounding = band.rounding + UNIT * (abs(band.slope) * models.norms[z] + abs(band.intercept))
     lo = below(band.lo - band.rounding)
@@ -262,6 +217,7 @@ def _square(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     cell = tape.numbers[i]
     band = square_band(cell, models.lo[u], models.hi[u])
     half_tooth = cell * cell / 8
+    models.teeth[i] = min(half_tooth, band.gap)
     if basis.order > 1 and band.gap > half_tooth:
         # The chords lie up to cell^2 / 4 above u^2.
         product = _multiplied(basis, models, i, u, u)
@@ -272,15 +228,15 @@ def _square(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
             lo = below(band.lo - band.rounding)
             hi = above(band.hi + band.rounding)
             return _Step(lo, hi, local, product.fixed + rounding, product.inherited)
-    return _banded(basis, models, i, u, band)
+    return _banded(tape, basis, models, i, band)
 
 
 @inlined
 def _product(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     x = tape.sources[tape.starts[i]]
     y = tape.sources[tape.starts[i] + 1]
-    exact = _multiplied(basis, models, i, x, y)
     cell = tape.numbers[i]
+    exact = _multiplied(basis, models, i, x, y)
     if cell == 0:
         return exact
 
@@ -292,7 +248,46 @@ def _product(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     error = grown(teeth + _shortfall(cell, above(x_size + y_size) / 2))
     lo = below(exact.lo - error)
     hi = above(exact.hi + error)
-    return _Step(lo, hi, exact.local + error, exact.fixed + teeth, exact.inherited)
+    step = _Step(lo, hi, exact.local + error, exact.fixed, exact.inherited)
+    models.teeth[i] = teeth
+    # Only factors that span about a tooth can gain from following the squares themselves.
+    is_narrow = (models.hi[x] - models.lo[x]) + (models.hi[y] - models.lo[y]) < _TEETH_FOR_BANDS * cell
+    return _two_bands(tape, basis, models, i, step) if is_narrow else step
+
+
+@subroutine(_nrt=False, error_model="numpy")
+def _two_bands(tape: Tape, basis: Basis, models: Models, i: int, so_far: _Step) -> _Step:
+    """Enclose a product's two squares by bands, if that misses less than what has been found so far."""
+    e = tape.starts[i]
+    x = tape.sources[e]
+    y = tape.sources[e + 1]
+    cell = tape.numbers[i]
+    plus = square_band(cell, below(models.lo[x] + models.lo[y]) / 2, above(models.hi[x] + models.hi[y]) / 2)
+    minus = square_band(cell, below(models.lo[x] - models.hi[y]) / 2, above(models.hi[x] - models.lo[y]) / 2)
+    x_slope = (plus.slope - minus.slope) / 2
+    y_slope = (plus.slope + minus.slope) / 2
+    inherited = abs(x_slope) * models.misses[x] + abs(y_slope) * models.misses[y]
+    size = (
+        abs(x_slope) * models.norms[x]
+        + abs(y_slope) * models.norms[y]
+        + abs(plus.intercept)
+        + abs(minus.intercept)
+    )
+    rounding = plus.rounding + minus.rounding + 2 * UNIT * (size + inherited)
+    gap = plus.gap + minus.gap
+    if not gap + rounding < so_far.local:
+        return so_far
+
+    p = models.polynomials[i]
+    models.degrees[i] = widened(basis, p, -1, max(models.degrees[x], models.degrees[y]))
+    p[0] = plus.intercept - minus.intercept
+    add_multiple(basis, p, x_slope, models.polynomials[x], models.degrees[x])
+    add_multiple(basis, p, y_slope, models.polynomials[y], models.degrees[y])
+    models.dependence[i] = LINEAR
+    models.slopes[e] = x_slope
+    models.slopes[e + 1] = y_slope
+    models.teeth[i] = min(models.teeth[i], gap)
+    return _Step(so_far.lo, so_far.hi, gap + rounding, rounding, inherited)
 
 
 @inlined

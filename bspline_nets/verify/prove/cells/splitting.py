@@ -11,8 +11,8 @@ import numpy as np
 
 from ....support.compilation import inlined, subroutine
 from .backward import Multipliers
-from .forward import Models
 from .lines import pieces_between
+from .models import Models
 from .polynomials import Basis
 from .tape import INPUT, KNOWN, LEFT, PRODUCT, RIGHT, SLOPE, SUM, TABLE, Tape
 
@@ -23,9 +23,10 @@ _MOST_KINKS = 3
 
 
 class Blame(NamedTuple):
-    """The blame on each node's width, on each table's kinks, on the kinks in each argument, and on each axis."""
+    """The blame on each node's width, its addition to its miss, its kinks and the kinks in it, and on each axis."""
 
     widths: np.ndarray
+    additions: np.ndarray
     tables: np.ndarray
     arguments: np.ndarray
     axes: np.ndarray
@@ -33,7 +34,17 @@ class Blame(NamedTuple):
 
 def new_blame(tape: Tape, d: int) -> Blame:
     """Make room for one thread's passes."""
-    return Blame(*np.zeros((3, len(tape.kinds))), np.zeros(d))
+    widths, additions, tables, arguments = np.zeros((4, len(tape.kinds)))
+    return Blame(widths, additions, tables, arguments, np.zeros(d))
+
+
+@inlined
+def clear(blame: Blame) -> None:
+    """Begin with no blame."""
+    for i in range(len(blame.widths)):
+        blame.widths[i] = blame.additions[i] = blame.tables[i] = blame.arguments[i] = 0.0
+    for a in range(len(blame.axes)):
+        blame.axes[a] = 0.0
 
 
 class Kink(NamedTuple):
@@ -54,36 +65,60 @@ def assign_blame(
     output: int,
     swing: float,
 ) -> float:
-    """Share out the blame for an output whose polynomial varies by ``swing``. Return the total."""
-    for i in range(len(tape.kinds)):
-        blame.widths[i] = blame.tables[i] = blame.arguments[i] = 0.0
-    for a in range(len(blame.axes)):
-        blame.axes[a] = 0.0
+    """Add the blame for an output whose polynomial varies by ``swing``, and hand all of it back. Return that total."""
     _by_powers(basis, models.polynomials[output], 1, basis.sizes[models.degrees[output]], swing, blame)
-
     total = swing
-    for i in range(output, -1, -1):
-        p = models.polynomials[i]
-        removable = models.local[i] - models.fixed[i]
-        own = multipliers.norms[i] * removable
-        total += own + multipliers.neglected[i]
-        handed = blame.widths[i] + multipliers.neglected[i]
-        if own + handed == 0:
+    for i in range(len(tape.kinds) - 1, -1, -1):
+        removable = _removable(tape, models, i)
+        own = 0.0
+        if i <= output:
+            own = multipliers.norms[i] * removable
+            blame.widths[i] += multipliers.neglected[i]
+            total += own + multipliers.neglected[i]
+        if own + blame.widths[i] + blame.additions[i] == 0:
             continue
 
-        # The node's width is made of its linear terms, its local miss, and what its sources cause.
-        per_width = handed / (max(models.norms[i] - abs(p[0]), 0.0) + models.misses[i])
-        if models.degrees[i] > 0:
-            for a in range(len(blame.axes)):
-                blame.axes[a] += per_width * abs(p[1 + a])
-                handed -= per_width * abs(p[1 + a])
+        _share_width(basis, models, blame, i)
+        last = models.share_counts[i] - 1
+        added = models.shares[i, last] if models.unshared[i] == 0 else models.unshared[i]
+        per_addition = blame.additions[i] / added
         if tape.kinds[i] == TABLE:
-            blame.tables[i] = own + per_width * removable
+            blame.tables[i] = own + per_addition * removable
+        own += per_addition * max(added - (models.local[i] - removable), 0.0)
         if tape.kinds[i] == KNOWN:
-            _by_powers(basis, p, 1 + len(blame.axes), basis.sizes[models.degrees[i]], own + handed, blame)
+            _by_powers(
+                basis, models.polynomials[i], 1 + len(blame.axes), basis.sizes[models.degrees[i]], own, blame
+            )
         else:
-            _to_sources(tape, models, blame, i, own + max(handed, 0.0))
+            _to_sources(tape, models, blame, i, own)
     return total
+
+
+@inlined
+def _share_width(basis: Basis, models: Models, blame: Blame, i: int) -> None:
+    """Share the blame for a node's width among its polynomial's terms and the additions to its miss."""
+    p = models.polynomials[i]
+    swing = max(models.norms[i] - abs(p[0]), 0.0)
+    width = swing + models.unshared[i]
+    for k in range(models.share_counts[i]):
+        width += abs(models.shares[i, k])
+    per_width = blame.widths[i] / width
+    _by_powers(basis, p, 1, basis.sizes[models.degrees[i]], per_width * swing, blame)
+    blame.additions[i] += per_width * models.unshared[i]
+    for k in range(models.share_counts[i]):
+        blame.additions[models.owners[k]] += per_width * abs(models.shares[i, k])
+
+
+@inlined
+def _removable(tape: Tape, models: Models, i: int) -> float:
+    """Estimate the part of a local miss that a division works on. Teeth count as far as they are within reach."""
+    removable = models.local[i] - models.fixed[i]
+    if models.teeth[i] > 0:
+        width = 0.0
+        for j in tape.sources[tape.starts[i] : tape.starts[i + 1]]:
+            width += models.hi[j] - models.lo[j]
+        removable -= min(models.teeth[i], removable) * max(1 - tape.numbers[i] / width, 0.0)
+    return removable
 
 
 @inlined

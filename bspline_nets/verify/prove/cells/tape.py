@@ -69,7 +69,9 @@ def tape_of(circuit: Circuit, outputs: list[Form], in_pairs: bool = False) -> Ta
     def node_at(number: int) -> nodes.Node:
         return paired(circuit, circuit.nodes[number]) if in_pairs else circuit.nodes[number]
 
-    order = sources_first(output_nodes, lambda number: nodes.sources(node_at(number)))
+    # The circuit assumed that each known function is bounded, so a cell must check even one that nothing reads.
+    known = [number for number, node in enumerate(circuit.nodes) if isinstance(node, nodes.Known)]
+    order = sources_first(output_nodes + known, lambda number: nodes.sources(node_at(number)))
     place = {number: i for i, number in enumerate(order)}
 
     n = len(place)
