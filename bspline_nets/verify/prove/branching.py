@@ -1,15 +1,15 @@
-"""Enclose the largest magnitude of some forms on a box, by dividing the cells that have the largest bounds.
+"""Enclose the largest magnitude of a tape's outputs on a box, by dividing the cells that have the largest bounds.
 
-The cells always cover the box, so the largest of their bounds is a proved upper end at every moment. A cell is
-*retired* once dividing it could not lower that end by much.
+The cells always cover the box, so the largest of their bounds is a proved upper end at every moment. All else here only
+decides when to stop. A cell is *retired* once dividing it could not lower that end by much.
 
 A square's *teeth* are the arcs by which its chords miss the parabola. A cell that is wider than a tooth can only add up
-the teeth's heights. So a first search takes those as given, and a second one goes on until it sees their shapes.
+the teeth's heights. So the upper end often comes to rest at that sum, and falls further only if the search can afford
+cells narrower than a tooth.
 """
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,23 +17,20 @@ import numpy as np
 from ...costs import TooCostly, limits, scientific
 from ...support.progress import progress
 from .cells.bounding import Cells, Verdicts
-from .cells.tape import tape_of
-from .effort import cells_for_teeth
 from .enclosure import Enclosure
 from .frontier import Divider, joined, taken
-from .reading import Circuit, Form
-from .targets.target import Target
 from .witness import Witness
 
 _GAP = 1.002  # A cell is retired when its bound is within this factor of what it cannot get below.
-_CLOSE = 1.02  # Where no eps is known, an upper end within this factor is good enough.
+_CLOSE = 1.02  # An upper end within this factor of that has come to rest.
 
-# Work is counted in multiply-adds. Once the upper end is good enough, a search may spend this much on tightening it.
+# Work is counted in multiply-adds. Once the upper end is good enough, the search may spend this much on tightening it.
 _SPARE_WORK = 4e9  # This takes about two seconds.
 _SHARE_OF_LIMIT = (
     0.02  # A search may take this share of `limits.work`, which is by default about ten minutes.
 )
 _BYTES_PER_CELL = 1000  # This allows for the copies that one round makes.
+_CELLS_PER_OPEN_CELL = 4  # A search bounds about so many cells for each that it must hold at once.
 
 # A round divides the urgent cells, within these shares of all. Fewer would not repay the round's copying.
 _ROUND_SHARES = (1 / 64, 1 / 4)
@@ -52,92 +49,87 @@ class Aim(NamedTuple):
     only_decide: bool
 
 
-def enclosed(
-    circuit: Circuit, errors: list[Form], known: Target | None, witness: Witness, aim: Aim
-) -> Enclosure:
-    """Enclose the errors on the witness's box, or raise `TooCostly` if the first search would pass a limit."""
-    tape = tape_of(circuit, errors, in_pairs=True)
-    divider = Divider(tape, known, witness.box)
-    witness.search()
-    first = _Search(divider, witness, aim)
-    first.run(teeth_are_given=True)
+class Search:
+    """The search for one enclosure."""
 
-    second = _Search(divider, witness, aim, first.upper)
-    if cells_for_teeth(tape, len(witness.box)) < second.most_cells():
-        with suppress(TooCostly):  # What has been proved so far stands.
-            second.run(teeth_are_given=False)
-    return Enclosure(witness.lower, float(second.upper), witness.at, max(divider.cells_bounded, 1))
-
-
-class _Search:
-    """One search. ``upper`` is the best upper end so far."""
-
-    def __init__(self, divider: Divider, witness: Witness, aim: Aim, upper: float = math.inf) -> None:
-        self.divider = divider
-        self.upper = min(upper, divider.bound_by_ranges)
+    def __init__(self, divider: Divider, witness: Witness, aim: Aim) -> None:
+        self._divider = divider
         self._witness = witness
         self._eps, self._only_decide = aim
-        self._has_fallback = upper < math.inf
-        self._teeth_are_given = True
-        self._retired = 0.0  # This is the largest bound of a retired cell.
+        self._upper = divider.bound_by_ranges
+        self._retired = 0.0  # This is the largest bound of a retired cell,
+        self._resting = 0.0  # and this is the largest of one that would be retired but for its teeth.
 
-    def is_undecided(self) -> bool:
-        return self._eps is not None and self._witness.lower <= self._eps < self.upper
-
-    def most_cells(self) -> float:
-        """Say how many cells this search may bound."""
-        if self._is_good():
-            return _SPARE_WORK / self.divider.cell_cost
-        return min(
-            _SHARE_OF_LIMIT * limits.work / self.divider.cell_cost, limits.memory / _BYTES_PER_CELL * 4
-        )
-
-    def run(self, teeth_are_given: bool) -> None:
-        """Divide cells until all are retired, or enough has been done."""
-        self._teeth_are_given = teeth_are_given
+    def run(self) -> Enclosure:
+        """Search until enough has been done, or raise `TooCostly` if the upper end cannot be brought to rest."""
+        divider = self._divider
         spare_until = math.inf
-        next_forecast = self.divider.work + _SPARE_WORK
+        forecast_after = _SPARE_WORK
+        was_at_rest = False
         for cells, verdicts in progress(self._rounds()):
-            work = self.divider.work
+            if self._only_decide and not self._is_undecided():
+                break
             if self._is_good():
-                spare_until = min(spare_until, work + _SPARE_WORK)
-                if work > spare_until or (self._only_decide and not self.is_undecided()):
-                    return
-            elif work > _SHARE_OF_LIMIT * limits.work or len(cells.lo) * _BYTES_PER_CELL > limits.memory:
-                raise self._refusal("it has reached")
-            elif work > next_forecast:
-                next_forecast = math.inf
-                if (needed := self._forecast(cells, verdicts)) > _FORECAST_MARGIN * self.most_cells():
-                    raise self._refusal(
-                        f"it would need about {scientific(int(needed))} or more, which is past"
-                    )
+                spare_until = min(spare_until, divider.work + _SPARE_WORK)
+                can_tighten = (
+                    divider.cells_for_teeth * divider.cell_cost < _SPARE_WORK or not self._is_at_rest()
+                )
+                if divider.work > spare_until or not can_tighten:
+                    break
+                continue
 
-    def _refusal(self, reason: str) -> TooCostly:
+            # Coming to rest above eps begins a harder task, which has a forecast of its own.
+            if self._is_at_rest() and not was_at_rest:
+                was_at_rest = True
+                forecast_after = divider.work
+            needed = max(divider.cells_bounded, _CELLS_PER_OPEN_CELL * len(cells.lo))
+            if divider.work >= forecast_after:
+                forecast_after = math.inf
+                needed = max(needed, self._forecast(cells, verdicts) / _FORECAST_MARGIN)
+            if needed > self._most_cells():
+                if self._is_at_rest():
+                    break
+                raise self._refusal(needed)
+        witness = self._witness
+        return Enclosure(witness.lower, float(self._upper), witness.at, max(divider.cells_bounded, 1))
+
+    def _most_cells(self) -> float:
+        by_work = (_SHARE_OF_LIMIT * limits.work - self._divider.patch_work) / self._divider.cell_cost
+        return min(by_work, _CELLS_PER_OPEN_CELL * limits.memory / _BYTES_PER_CELL)
+
+    def _refusal(self, needed: float) -> TooCostly:
         return TooCostly(
-            f"after {self.divider.cells_bounded:,} cells the proof has only the enclosure "
-            f"[{self._witness.lower:.3g}, {self.upper:.3g}], and {reason} what bspline_nets.limits allows; "
+            f"the proof has only the enclosure [{self._witness.lower:.3g}, {self._upper:.3g}], and would need over "
+            f"{scientific(int(needed))} cells, which is past what bspline_nets.limits allows; "
             "certify a smaller box, or a network with a larger eps"
         )
 
+    def _is_undecided(self) -> bool:
+        return self._eps is not None and self._witness.lower <= self._eps < self._upper
+
     def _is_good(self) -> bool:
-        """Decide whether the upper end could be returned as it is."""
+        """Decide whether the upper end meets eps, or else, where that cannot be asked, whether it has come to rest."""
         if self._eps is not None and self._witness.lower <= self._eps:
-            return self.upper <= self._eps
-        return self._only_decide or self._has_fallback or self.upper <= _CLOSE * self._level()
+            return self._upper <= self._eps
+        return self._is_at_rest()
+
+    def _is_at_rest(self) -> bool:
+        return self._upper <= _CLOSE * self._level()
 
     def _level(self) -> float:
-        """Estimate what the upper end cannot get below."""
-        return max(self._witness.lower, self._retired)
+        """Estimate what the upper end cannot get below, while the teeth are not seen."""
+        return max(self._witness.lower, self._retired, self._resting)
 
     def _rounds(self) -> Iterator[tuple[Cells, Verdicts]]:
         """Divide the worst cells again and again, and yield those that are not yet retired."""
-        if self.upper <= self._enough():
+        if self._upper <= self._enough():
             return
-        cells, verdicts = self.divider.whole_box(self._enough())
+        cells, verdicts = self._divider.whole_box(self._enough())
         while True:
             is_done = self._is_done(verdicts, self._enough())
             self._retired = max(self._retired, verdicts.bound[is_done].max(initial=0))
-            self.upper = min(self.upper, max(self._retired, verdicts.bound.max()))
+            self._resting = verdicts.bound[self._rests(verdicts)].max(initial=0)
+            self._upper = min(self._upper, max(self._retired, verdicts.bound.max()))
             if is_done.all():
                 return
             cells = taken(cells, ~is_done)
@@ -145,7 +137,7 @@ class _Search:
             yield cells, verdicts
 
             is_chosen = _worst(verdicts.bound, self._urgent())
-            parts, found = self.divider.divide(
+            parts, found = self._divider.divide(
                 taken(cells, is_chosen), taken(verdicts, is_chosen), self._enough()
             )
             likely = np.argsort(found.floor)[-_SUGGESTED:]
@@ -155,24 +147,26 @@ class _Search:
 
     def _urgent(self) -> float:
         """Give the bound above which cells come first: eps while that is undecided, or else half the way down."""
-        if self._eps is not None and self.is_undecided():
+        if self._eps is not None and self._is_undecided():
             return self._eps
-        return math.sqrt(self.upper) * math.sqrt(self._level())
+        return math.sqrt(self._upper) * math.sqrt(self._level())
 
     def _forecast(self, cells: Cells, verdicts: Verdicts) -> float:
-        """Estimate the cells that a good upper end still needs, by following random paths of divisions to their ends.
+        """Estimate the cells that are still needed, by following random paths of divisions to their ends.
 
-        This is the method of Knuth, "Estimating the efficiency of backtrack programs" (1975).
+        This is the method of Knuth, "Estimating the efficiency of backtrack programs" (1975). Until the upper end has
+        come to rest, a path ends where it does.
         """
         rng = np.random.default_rng(0)
-        enough = self._eps if self._eps is not None and self.is_undecided() else _CLOSE * self._level()
+        enough = self._eps if self._eps is not None and self._is_undecided() else _CLOSE * self._level()
         rows = rng.integers(len(cells.lo), size=_PATHS)
         weights = np.full(_PATHS, len(cells.lo) / _PATHS)  # A path's cell stands for so many.
         total = 0.0
-        while len(rows) and total <= _FORECAST_MARGIN * self.most_cells():
+        while len(rows) and total <= _FORECAST_MARGIN * self._most_cells():
             total += 2 * weights.sum()
-            cells, verdicts = self.divider.divide(taken(cells, rows), taken(verdicts, rows), enough)
-            is_open = ~self._is_done(verdicts, enough).reshape(2, -1)
+            cells, verdicts = self._divider.divide(taken(cells, rows), taken(verdicts, rows), enough)
+            has_ended = self._is_done(verdicts, enough) | (self._rests(verdicts) & (not self._is_at_rest()))
+            is_open = ~has_ended.reshape(2, -1)
             side = (is_open * rng.uniform(1, 2, is_open.shape)).argmax(axis=0)
             going_on = np.flatnonzero(is_open.any(axis=0))
             rows = (side * len(rows) + np.arange(len(rows)))[going_on]
@@ -180,9 +174,14 @@ class _Search:
         return total
 
     def _is_done(self, verdicts: Verdicts, enough: float) -> np.ndarray:
-        floors = verdicts.floor + self._teeth_are_given * verdicts.teeth
         is_stuck = (verdicts.axis < 0) & (verdicts.node < 0)
-        return is_stuck | (verdicts.bound <= np.maximum(self._retiring(floors) + verdicts.blur, enough))
+        return is_stuck | (
+            verdicts.bound <= np.maximum(self._retiring(verdicts.floor) + verdicts.blur, enough)
+        )
+
+    def _rests(self, verdicts: Verdicts) -> np.ndarray:
+        """Mark the cells whose bound is nearly all floor and teeth."""
+        return verdicts.bound <= math.sqrt(_CLOSE) * (verdicts.floor + verdicts.teeth)
 
     def _retiring(self, floor: np.ndarray) -> np.ndarray:
         """Give the bound at which a cell with this floor is retired. It stays within eps if the floor does."""

@@ -19,12 +19,14 @@ from ...lemmas.claims import coordinate_names
 from ...network.core import Network
 from ...support.arguments import interval_ends, real, real_array
 from ...support.messages import brief
-from .branching import Aim, enclosed
+from .branching import Aim, Search
+from .cells.tape import tape_of
 from .differences import FormulaForms, difference
 from .enclosure import Enclosure
+from .frontier import Divider
 from .one_input import exact_enclosure
 from .pieces import MOST_PIECES, MOST_PIECES_IN_ALL
-from .reading import Circuit, nodes
+from .reading import Circuit, Form, nodes
 from .reading.reader import Reader
 from .rounding import float64_rounding
 from .targets.formulas import FormulaTarget
@@ -120,7 +122,7 @@ def _enclosure(
     aim = Aim(_eps(network, goal), only_decide=goal is not None)
     if not isinstance(target, list):
         errors = [difference(output, circuit.known(index)) for index, output in enumerate(outputs)]
-        return enclosed(circuit, errors, target, Witness(network, reader, target, box), aim)
+        return _by_cells(circuit, errors, target, Witness(network, reader, target, box), aim)
 
     names = coordinate_names(len(box))
     writer = FormulaForms(circuit, names)
@@ -129,7 +131,7 @@ def _enclosure(
     def by_cells() -> Enclosure:
         known = FormulaTarget(writer.parts, names) if writer.parts else None
         witness = Witness(network, reader, FormulaTarget(target, names), box)
-        return enclosed(circuit, errors, known, witness, aim)
+        return _by_cells(circuit, errors, known, witness, aim)
 
     pieces = _guessed_pieces(circuit) if len(box) == 1 and box[0, 0] < box[0, 1] else math.inf
     if pieces > MOST_PIECES_IN_ALL:
@@ -144,6 +146,14 @@ def _enclosure(
     with suppress(TooCostly):
         return exact_enclosure(network, target, *box[0])
     return by_cells()
+
+
+def _by_cells(
+    circuit: Circuit, errors: list[Form], known: Target | None, witness: Witness, aim: Aim
+) -> Enclosure:
+    divider = Divider(tape_of(circuit, errors, in_pairs=True), known, witness.box)
+    witness.search()
+    return Search(divider, witness, aim).run()
 
 
 def _guessed_pieces(circuit: Circuit) -> float:

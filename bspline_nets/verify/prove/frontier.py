@@ -8,7 +8,7 @@ import numpy as np
 from .cells.bounding import MOST_CASES, NO_NODE, Cells, Verdicts, judged
 from .cells.forward import Patches
 from .cells.tape import Tape
-from .effort import PATCH_COST, basis_for, cell_cost
+from .effort import PATCH_COST, basis_for, cell_cost, cells_for_teeth
 from .targets.target import Target
 from .witness import undefined
 
@@ -33,8 +33,8 @@ class Divider:
     ----------
     bound_by_ranges
         What the nodes' ranges alone say of the outputs' magnitudes. That is nothing if a function must be checked.
-    cell_cost, cells_bounded
-        The multiply-adds for one cell, and the cells so far.
+    cell_cost, cells_bounded, cells_for_teeth
+        The multiply-adds for one cell, the cells so far, and a low estimate of those that would show any teeth.
     """
 
     def __init__(self, tape: Tape, known: Target | None, box: np.ndarray) -> None:
@@ -50,11 +50,17 @@ class Divider:
         self.bound_by_ranges = math.inf if known else float(magnitudes.max()) + 0
         self.cell_cost = cell_cost(tape, self._basis)
         self.cells_bounded = 0
+        self.cells_for_teeth = cells_for_teeth(tape, d)
+
+    @property
+    def patch_work(self) -> float:
+        """What the patches so far have cost, in the equivalent of multiply-adds."""
+        return len(self._patches.lo) * PATCH_COST
 
     @property
     def work(self) -> float:
         """The multiply-adds so far, or their equivalent."""
-        return self.cells_bounded * self.cell_cost + len(self._patches.lo) * PATCH_COST
+        return self.cells_bounded * self.cell_cost + self.patch_work
 
     def whole_box(self, enough: float) -> tuple[Cells, Verdicts]:
         """Bound the box as one cell. A bound of at most ``enough`` is not improved."""

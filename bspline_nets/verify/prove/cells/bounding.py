@@ -173,7 +173,7 @@ def _judge(
     if bound <= enough:
         return
 
-    # The value at the centre stays, unless the centre fails a case. Then it goes once that case is seen to be empty.
+    # The value at the centre stays, unless the centre may fail a case. Then it goes once that case is seen to be empty.
     at_centre = min(abs(models.polynomials[output, 0]), peak)
     swing = peak - at_centre
     clear(blame)
@@ -228,11 +228,13 @@ def _peak_with(
 
 @inlined
 def _blame_failed_cases(models: Models, cells: Cells, c: int, blame: Blame, amount: float) -> bool:
-    """Blame the width of each node whose case fails at the cell's centre. Return whether there is one."""
+    """Blame the width of each node whose case may fail at the cell's centre. Return whether there is one."""
     has_failed = False
     for k, node in enumerate(cells.case_nodes[c]):
         least, greatest = cells.case_ranges[c, k]
-        if node != NO_NODE and not least <= models.polynomials[node, 0] <= greatest:
+        if node == NO_NODE:
+            continue
+        if not least + models.misses[node] < models.polynomials[node, 0] < greatest - models.misses[node]:
             blame.widths[node] += amount
             has_failed = True
     return has_failed
