@@ -173,7 +173,14 @@ def trial(name: str, seed: int, work: float = WORK) -> tuple[str, str]:
     there = exact_error(layers, formula, names, at)
     note = f"{name}, seed {seed}, {change}: {found}; sampled {sampled}; exactly {float(there)} at its point"
     is_inside = (box[:, 0] <= at).all() and (at <= box[:, 1]).all()
-    if not (is_inside and found.lower <= there <= found.upper and sampled <= found.upper + found.rounding):
+    nearby = there
+    if len(box) == 1 and target is formula:
+        # The exact method's point may be a kink that was rounded, so allow for the slopes on both sides.
+        for side in np.clip(np.nextafter(at, [-np.inf, np.inf]), *box[0]):
+            nearby += 2 * abs(exact_error(layers, formula, names, side[None]) - there)
+    lower_holds = is_inside and found.lower <= nearby
+    upper_holds = there <= found.upper and sampled <= found.upper + found.rounding
+    if not (lower_holds and upper_holds):
         return "wrong", note
     is_useful = found.upper + found.rounding <= USEFUL * max(sampled, case.eps)
     return "useful" if is_useful else "useless", note
