@@ -40,7 +40,7 @@ def flat(law: Law, x: BoxModel, span: Span) -> Integrals | None:
     if not 0 < len(pieces) <= _MOST_PIECES:
         return None
     coefficients = _interpolated(pieces, stretch)
-    size = sum(abs(arb(coefficient)) for coefficient in coefficients)
+    size = sum((abs(arb(coefficient)) for coefficient in coefficients), arb(0))
     if not size.is_finite():
         return None
     distance = _distance(pieces, stretch, arb_poly(coefficients))
