@@ -38,5 +38,6 @@ from .scores.to_torch import from_torch as from_torch, to_torch as to_torch
 from .splines.smoothness import modulus_of_smoothness as modulus_of_smoothness
 from .splines.targets import TARGETS as TARGETS, besov_target as besov_target
 from .verify.prove.certificates import certify as certify
+from .verify.prove.scores import ScoreCertificate as ScoreCertificate, certify_score as certify_score
 
 __version__: str

@@ -60,6 +60,12 @@ def score(
         int | None, typer.Option(help="Points at each time; by default, what the cost allows.")
     ] = None,
     seed: Seed = 0,
+    certify: Annotated[
+        bool,
+        typer.Option(
+            "--certify", help="Prove the error against the spline, in one dimension; else exit with 1."
+        ),
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="Save the network to this .npz file.")] = None,
     plot: Plot = None,
     as_json: Json = False,
@@ -75,6 +81,7 @@ def score(
     from ..splines.decomposition import decomposer_of
     from ..splines.targets import Target
     from ..support.storage import replacing
+    from ..verify.score_proof import require_provable
     from ..verify.score_report import require_buildable
 
     with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
@@ -86,7 +93,10 @@ def score(
         if construction != "compact":
             require_papers_process(schedule_until(schedule, t_max))
         options = _compact_options(construction, quantity=quantity, dtype=dtype, method=method)
-        require_buildable(construction, Target.of(density, d).d, eps, t_min, t_max, schedule, **options)
+        dimension = Target.of(density, d).d
+        if certify:
+            require_provable(construction, dimension, t_max, schedule)
+        require_buildable(construction, dimension, eps, t_min, t_max, schedule, **options)
         # The paper's proof starts from Lemma B.4's spline, whose shell depends on delta.
         delta = None if construction == "compact" else USUAL_DELTA
         if N is None:
@@ -100,6 +110,8 @@ def score(
             spline = with_shell(decomposer_of(density, d, degree), N, delta)
         network = bn.verify.construction(construction)(spline, eps, t_min, t_max, schedule, **options)
         result = bn.verify.ScoreReport.measure(network, spline, points, seed, progress)
+        if certify:
+            result.prove()
         draw("of_score", result)
         if file:
             network.write(file)

@@ -33,6 +33,7 @@ from ..scores.errors import Errors, measure, times_to_check
 from ..scores.network import ScoreNetwork
 from ..scores.true_scores import SplineQuadrature
 from ..support import printing
+from .score_proof import ScoreProof
 
 _MOST_LINES = 12  # of the printed table; each shows the worst of the times near it
 _UNIT_MASS = 1e-6  # a mass that is closer to 1 than this is worth no note
@@ -116,6 +117,8 @@ class ScoreReport(printing.Tabulated):
     evidence
         "measured" if the network was run. It is "formula" if the network is too large for that, so that the errors are
         those of the formula that it encodes. It is None if there are no errors.
+    proof
+        What `prove` found, or None if it was not called.
 
     Examples
     --------
@@ -131,6 +134,7 @@ class ScoreReport(printing.Tabulated):
     errors: list[Errors] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     evidence: Evidence | None = None
+    proof: ScoreProof | None = None
 
     @classmethod
     def measure(
@@ -201,6 +205,16 @@ class ScoreReport(printing.Tabulated):
             )
         return report
 
+    def prove(self) -> None:
+        """Try to prove the bound against the spline, by `certify_score`, and add the outcome to the report.
+
+        Raises
+        ------
+        ValueError
+            If `certify_score` does not take this network. A proof that is only too costly is reported as not proved.
+        """
+        self.proof = ScoreProof.attempt(self.network, self.density, self.bound)
+
     @property
     def name(self) -> str:
         """The density as the user typed it."""
@@ -220,8 +234,9 @@ class ScoreReport(printing.Tabulated):
 
     @property
     def exit_status(self) -> int:
-        """1 if an error is past the bound, and otherwise 0."""
-        return int(self.status(self.errors) == "fail")
+        """1 if an error is past the bound, or if a proof was tried and did not succeed. Otherwise 0."""
+        lacks_proof = self.proof is not None and self.proof.status != "proved"
+        return int(self.status(self.errors) == "fail" or lacks_proof)
 
     def status(self, rows: Sequence[Errors]) -> str:
         """Judge the errors at some times. Unless the user fixed N, the total error counts too.
@@ -269,6 +284,8 @@ class ScoreReport(printing.Tabulated):
             "note": "; ".join(self.notes),
             "version": __version__,
         }
+        if self.proof is not None:
+            setting |= self.proof.record()
         rows = [row._asdict() | {"status": self.status([row])} for row in self.errors]
         if not rows:
             rows = [dict.fromkeys(Errors._fields) | {"status": self.status([])}]
@@ -280,13 +297,14 @@ class ScoreReport(printing.Tabulated):
         Returns
         -------
         rich.console.Group
-            The spline, the network's size, the errors at up to twelve times, any notes and the verdict.
+            The spline, the network's size, the errors at up to twelve times, any notes, the verdict and any proof.
         """
         parts: list[Any] = [Text(self._spline_line()), Text(self._size_line())]
         if self.errors:
             headers = ["t", "spline error", f"{self._measured_thing} error", "total error"]
             parts.append(printing.table(headers, map(_cells, self._shown_rows())))
-        return Group(*parts, *map(Text, self.notes), Text(self._verdict()))
+        proof = [] if self.proof is None else self.proof.lines(self.network)
+        return Group(*parts, *map(Text, [*self.notes, self._verdict(), *proof]))
 
     @property
     def _measured_thing(self) -> str:

@@ -34,6 +34,7 @@ DENSITIES = {
     "gap": lambda: bn.SplineDensity([3, 0, 0, 0, 1], degree=0),
     "placed": lambda: bn.SplineDensity([1, 5, 0, 2, 9, 1, 1, 4, 3], degree=7, box=(20.1, 23.7)),
     "mixture": lambda: bn.GaussianMixture([1, 0, 3], [-2, 0, 1], [1e-6, 1, 4]),
+    "many normals": lambda: bn.GaussianMixture(np.arange(1, 41), np.arange(40) / 4, 0.01),
     "tailed": tailed,
 }
 SCHEDULES = [
@@ -97,8 +98,10 @@ def test_every_schedule_and_quantity_up_to_the_last_time(schedule, quantity):
         assert remainders_that_hold(target, truth, lo, hi, 6).max() < 1e-4
 
 
-def test_a_smooth_density_takes_boxes_far_wider_than_the_noise():
-    density = bn.GaussianMixture([1], [0], 1e4)
+@pytest.mark.parametrize(
+    "density", [bn.GaussianMixture([1, 2], [0, 30], 1e4), bn.SplineDensity([1, 5, 2, 3], box=(-200, 200))]
+)
+def test_a_smooth_density_takes_boxes_far_wider_than_the_noise(density):
     truth = closed_forms(density, bn.Schedule())
     assert (
         remainders_that_hold(PredictionTarget(density, None), truth, (50, 1e-6), (70, 1.2e-6), 6).max() < 1e-7

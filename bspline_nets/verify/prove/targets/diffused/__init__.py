@@ -6,7 +6,8 @@ package's float64 code for the diffusion, so a proof does not inherit that code'
 - `pieces` and `laws` hold f exactly, and `clock` encloses m_t and sigma_t.
 - `tilted` expands the integrals on a box that is about as wide as the noise. It always applies.
 - `flat` expands them on a box of any width, if f is close to one polynomial there.
-- `functions` chooses between the two, and gives the targets.
+- `mixed` does so too, if f is a mixture of a few normal laws.
+- `functions` chooses among the three, and gives the targets.
 """
 
 from .functions import DiffusedBSplineTarget, PredictionTarget

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy
-from flint import arb, arb_series, ctx
+from flint import arb, arb_series, ctx, fmpq
 from gmpy2 import mpq
 
 from .....diffusion.schedule import Schedule, to_record
@@ -50,6 +50,7 @@ class Span:
 
     def __init__(self, scales: ScaleSeries, start: float, end: float, order: int) -> None:
         self._scales = scales
+        self._normals: dict[fmpq, tuple[BoxModel, BoxModel]] = {}
         self._times = Interval(arb(start), arb(end))
         _, self._t = BoxModel.variables(np.array([0.0, start]), np.array([0.0, end]), order)
 
@@ -113,6 +114,19 @@ class Span:
 
         of_m, of_sigma = (self._t.compose(partial(rate, which), self._times) for which in range(2))
         return of_m, of_sigma
+
+    def of_normal(self, variance: fmpq) -> tuple[BoxModel, BoxModel]:
+        """Diffuse a normal law of this variance. Give 1 over its variance, and the log of its largest value."""
+        if variance not in self._normals:
+
+            def diffused(m: arb_series, sigma: arb_series) -> arb_series:
+                return m * m * arb(variance) + sigma * sigma
+
+            self._normals[variance] = (
+                self._model(lambda m, sigma: diffused(m, sigma).inv()),
+                self._model(lambda m, sigma: -(diffused(m, sigma) * (2 * arb.pi())).log() / 2),
+            )
+        return self._normals[variance]
 
     def _model(self, of_scales: Callable[[arb_series, arb_series], arb_series]) -> BoxModel:
         return self._t.compose(lambda t: of_scales(*self._scales(t)), self._times)

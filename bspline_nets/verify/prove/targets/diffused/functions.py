@@ -21,6 +21,7 @@ from .clock import Clock, Span
 from .flat import flat
 from .integrals import Integrals, bell
 from .laws import Law
+from .mixed import mixed
 from .pieces import spline_pieces
 from .tilted import tilted
 
@@ -126,7 +127,7 @@ class PredictionTarget(_Diffused):
     """What the error of a network that predicts a quantity is measured with.
 
     The functions are a *weight*, the weight times the quantity, and log p_t. The weight is sigma_t for the score, and
-    otherwise 1. No bound is found further than about 13 sigma_t from all of the diffused mass.
+    otherwise 1. A spline gets no bound further than about 13 sigma_t from all of its mass.
 
     Examples
     --------
@@ -175,6 +176,6 @@ class PredictionTarget(_Diffused):
 
 
 def _expansions(law: Law, x: BoxModel, span: Span) -> Iterator[Integrals]:
-    for expand in (flat, tilted):
+    for expand in (mixed if law.whole_normals else flat, tilted):
         if (integrals := expand(law, x, span)) is not None:
             yield integrals

@@ -1,4 +1,4 @@
-"""What both expansions of the diffusion give, and the part of the law that they look at."""
+"""What each expansion of the diffusion gives, and the part of the law that it looks at."""
 
 from typing import NamedTuple
 

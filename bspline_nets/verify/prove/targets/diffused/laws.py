@@ -23,6 +23,7 @@ MOMENTS = 72
 # Each piece costs about a millisecond for each size of block, and a normal one does so in every block that it covers.
 _MOST_TERMS = 20_000
 _MOST_NORMALS = 200
+_FEW_NORMALS = 32  # So many are worth diffusing one by one. It is a choice.
 
 # Moments cancel, by some bits for each order. Their precision is doubled until they are good to this share of the mass.
 _FIRST_BITS = 384
@@ -48,6 +49,8 @@ class Law:
         A bound on the mass of those tails.
     lo, hi
         All pieces lie between these.
+    whole_normals
+        The pieces, if they are a few normal laws without cuts. Otherwise this is empty.
     """
 
     def __init__(self, pieces: Sequence[Piece]) -> None:
@@ -56,6 +59,8 @@ class Law:
         self.hi = max(piece.hi for piece in pieces)
         self._normals = [piece for piece in pieces if isinstance(piece, NormalPiece)]
         self._polynomials = [piece for piece in pieces if isinstance(piece, PolynomialPiece)]
+        whole = [piece for piece in self._normals if piece.cuts == (None, None)]
+        self.whole_normals = whole if len(whole) == len(pieces) <= _FEW_NORMALS else []
         self.lost = sum((piece.lost for piece in self._normals), arb(0))
         self._starts = np.array([below(arb(piece.lo)) for piece in pieces])
         self._ends = np.array([above(arb(piece.hi)) for piece in pieces])

@@ -28,6 +28,7 @@ _DEVIATIONS = (
 _WIDEST_BLOCK = (
     0.7  # The half-width h is at most this many times sigma / m. Wider blocks lose digits in the tails.
 )
+_WIDEST_BOX = 1.0  # If x changes alpha by more, the series is useless, and is not worth its time.
 _HOLDER = 16  # The law's part that is left out has its first moment bounded through this one.
 _MOST_ORDER = (MOST_POWERS - 5) // 2  # The remainder of order n needs the moments up to 2 n + 4.
 
@@ -52,6 +53,8 @@ def tilted(law: Law, x: BoxModel, span: Span) -> Integrals | None:
     signal = span.over_tau * h
     beta = signal * signal * 0.5
     in_noise = x * span.over_sigma
+    if abs(in_noise.coefficients[1]) * signal.magnitude() > _WIDEST_BOX:
+        return None
     centre_alpha = (
         in_noise.coefficients[0] - signal.coefficients[0] * (2 * first + 1)
     ) * signal.coefficients[0]
