@@ -41,9 +41,9 @@ class ScoreProof(NamedTuple):
 
     @property
     def status(self) -> str:
-        """It is "proved" if the bound holds with a float64 pass's rounding, "disproved", or "not proved"."""
+        """It is "proved" or "disproved" for the exact value of the weights, or else "not proved"."""
         found = self.certificate
-        if found is not None and found.upper + found.rounding < self.bound:
+        if found is not None and found.upper <= self.bound:
             return "proved"
         return "disproved" if found is not None and found.lower > self.bound else "not proved"
 

@@ -37,6 +37,7 @@ DENSITIES = {
     "many normals": lambda: bn.GaussianMixture(np.arange(1, 41), np.arange(40) / 4, 0.01),
     "tailed": tailed,
 }
+QUICK = ("jump", "mixture", "tailed")
 SCHEDULES = [
     bn.Schedule(),
     bn.Schedule("1 + sin(3*t)/2", 1),
@@ -69,7 +70,9 @@ def remainders_that_hold(target, truth, lo, hi, order):
     return patch.remainders
 
 
-@pytest.mark.parametrize("name", DENSITIES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in DENSITIES]
+)
 def test_patches_hold_the_score_and_the_density(name):
     density = DENSITIES[name]()
     schedule = bn.Schedule()

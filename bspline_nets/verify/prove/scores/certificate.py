@@ -29,9 +29,9 @@ _LEAST_AIM = 1e-8
 _GUIDE_POINTS = 512  # at each of the times that are measured first, to find where the error is large
 _GUIDE_TIMES = 100
 
-# Work is counted in cells times the circuit's nodes. It is forecast from this share of one slab.
-_MOST_WORK = 3e10  # This takes one core about an hour.
-_SLIVER = 1 / 64
+# Work is counted in cells times the circuit's nodes. Such a share of the times is proved first, as a forecast.
+_MOST_WORK = 2e10  # This takes one core about an hour.
+_FORECAST_SHARE = 1e-3
 _MOST_WEIGHTS = 300_000  # Reading more takes many seconds, and the cells would then be past the limit.
 
 _WEIGHT_RATIO = 4  # Slabs whose weights are within this factor share a bound on the rounding. It is a choice.
@@ -135,8 +135,9 @@ def certify_score(
     worst_slab, t, measured = _worst_measured(network, density, slabs)
     found = prover.at_one_time(t, wish.aim(measured))._replace(upper=0.0)
     most_cells = int(_MOST_WORK / len(prover.tape.kinds))
-    sliver = Slab(worst_slab.start, worst_slab.start + _SLIVER * (worst_slab.end - worst_slab.start))
-    if prover.on_slab(sliver, wish, found.lower, int(most_cells * _SLIVER / len(slabs))) is None:
+    share = min(_FORECAST_SHARE * len(slabs), 1)
+    sliver = Slab(t, min(t + share * (worst_slab.end - t), worst_slab.end))
+    if prover.on_slab(sliver, wish, found.lower, int(most_cells * share / len(slabs))) is None:
         raise _too_many(most_cells)
 
     # The earliest slabs have the most patches. They come first, so that a refusal comes soon.

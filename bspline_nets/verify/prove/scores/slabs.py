@@ -103,7 +103,7 @@ def cover(
 ) -> Patches:
     """Tile the intervals at these times with patches whose remainders add about ``share * aim`` to the error's norm."""
     waiting = [(np.array([lo, start]), np.array([hi, end]), 0) for lo, hi in intervals]
-    kept = []
+    kept: list[tuple[np.ndarray, ...]] = []
     for _ in range(most_attempts):
         if not waiting:
             return Patches(*map(np.array, zip(*kept, strict=True)))

@@ -32,6 +32,7 @@ _LEAST_STEP = 1 / 40
 _LARGEST_STEP = 1 / 2
 _CAUTION = 0.7
 _PARTS = 8  # A strip is judged in so many parts, so that only those that fail are swept again.
+_FEW_SLOTS = 4  # If no more slots fail than these, each is a part.
 
 _GAP = 1.1  # of the upper bound over the lower, unless there is a goal
 _CLOSE = 0.94  # An error that seems to be over this share of the aim is examined at its own time.
@@ -149,7 +150,8 @@ class Prover:
                 return None
             found = found._replace(cells=found.cells + swept.cells)
 
-            for slots in _parts(swept.upper <= strip.aim**2 - 2 * bulk.outside**2):
+            passes = swept.upper <= strip.aim**2 - bulk.outside**2
+            for slots in _parts(passes, most=len(passes) if (~passes).sum() <= _FEW_SLOTS else _PARTS):
                 here = _found(swept, slots, bulk.outside)
                 if here.upper <= strip.aim or (finer := _finer(strip, swept, slots)) is None:
                     found = found.joined(here)
@@ -193,14 +195,14 @@ def _found(swept: Swept, slots: slice, outside: float) -> Found:
         )
 
 
-def _parts(passes: np.ndarray, first: int = 0, most: int = _PARTS) -> list[slice]:
-    """Group the slots into nodes of the tree. A node is halved if some of its parts pass and some do not."""
+def _parts(passes: np.ndarray, most: int, first: int = 0) -> list[slice]:
+    """Group the slots into nodes of the tree. A node is halved if only some of its ``most`` parts pass."""
     count = len(passes)
     whole_parts = passes.reshape(min(most, count), -1).all(axis=1)
     if whole_parts.all() or not whole_parts.any():
         return [slice(first, first + count)]
     half = count // 2
-    return _parts(passes[:half], first, most // 2) + _parts(passes[half:], first + half, most // 2)
+    return _parts(passes[:half], most // 2, first) + _parts(passes[half:], most // 2, first + half)
 
 
 def _finer(strip: _Strip, swept: Swept, slots: slice) -> _Strip | None:
@@ -211,7 +213,8 @@ def _finer(strip: _Strip, swept: Swept, slots: slice) -> _Strip | None:
     slack = upper[worst] - estimate[worst]
     if not 0 < slack < math.inf:
         return None
-    if slack < _STALL_SLACK * strip.slack:
+    narrowing = len(swept.upper) / len(upper)
+    if slack < _STALL_SLACK * strip.slack or narrowing > 1:
         strip = strip._replace(slack=slack, fall=1.0)
     if strip.fall > _STALL_FALL:
         return None
@@ -221,6 +224,6 @@ def _finer(strip: _Strip, swept: Swept, slots: slice) -> _Strip | None:
     return strip._replace(
         start=float(swept.times[slots.start]),
         end=float(swept.times[slots.stop]),
-        threshold=strip.threshold * step * len(swept.upper) / len(upper),
+        threshold=min(strip.threshold * step * narrowing, _FIRST_THRESHOLD * strip.aim**2),
         fall=strip.fall / step,
     )

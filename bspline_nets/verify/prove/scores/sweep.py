@@ -18,9 +18,11 @@ from ....support.compilation import inlined, kernel
 from ....support.threads import raise_if_cancelled
 from ..cells.allowances import TINY, UNIT, grown
 from ..cells.backward import Multipliers, backward, new_multipliers
-from ..cells.forward import ENCLOSED, Models, Patches, forward, new_models
+from ..cells.bounding import MOST_SYMBOLS
+from ..cells.forward import ENCLOSED, Patches, forward
+from ..cells.models import Models, new_models
 from ..cells.polynomials import Basis, basis_of
-from ..cells.splitting import Blame, assign_blame, new_blame
+from ..cells.splitting import Blame, assign_blame, clear, new_blame
 from ..cells.tape import Tape
 from ..monomials import centre_and_radius
 from ..targets.diffused.rounded import exp_above
@@ -90,7 +92,7 @@ def sweep(
     times = _slot_ends(start, end)
     stack, height = _first_cells(patches, times)
     basis = basis_of(2, 1, PATCH_ORDER)
-    models = new_models(tape, basis)
+    models = new_models(tape, basis, min(len(tape.kinds), MOST_SYMBOLS))
     room = _Room(np.zeros(2), np.zeros(2), models, new_multipliers(models), new_blame(tape, 2))
     sums = np.zeros((2 * (len(times) - 1), 4))
 
@@ -255,6 +257,7 @@ def _integrals(
 def _blames_time(tape: Tape, basis: Basis, room: _Room, error: int, log_p: int, miss: float) -> bool:
     """Tell whether more of the slack comes from the cell's times than from its x. Either answer is sound."""
     models = room.models
+    clear(room.blame)
     assign_blame(tape, basis, models, room.multipliers, room.blame, error, 0.0)
     b, c = _linear_terms(models, error)
     size = abs(models.polynomials[error, 0]) + (abs(b) + abs(c)) / 2 + miss
