@@ -12,8 +12,13 @@ from .cells.tape import INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
 _ORDER_BY_DIMENSION = {1: 8, 2: 4, 3: 3}
 _LEAST_ORDER = 2
 _HIGHEST_ORDER = 16
-# In one or two variables a patch has so many more orders, so that many cells can share it.
-_FINER_PATCHES = 4
+
+# Kinks keep cells small whatever the order. With fewer than so many for each product, as in the paper's long Taylor
+# series, a higher order pays.
+_KINKS_PER_PRODUCT = 4
+_SERIES_ORDER_BY_DIMENSION = {1: 8, 2: 7, 3: 4}
+
+_PATCH_ORDER = 8  # In one or two variables a patch has at least this order, so that many cells can share it.
 
 _MOST_PAIRS = (
     1_000_000  # This limits the multiply-adds in one product of polynomials. Eight factors need 735,471.
@@ -29,7 +34,9 @@ _PASSES = 3  # A product is formed once on the way forward, and twice on the way
 def basis_for(tape: Tape, d: int) -> Basis:
     """Take the outputs' own degree if they are piecewise polynomials, and that can be afforded."""
     degree = int(_degrees(tape, _HIGHEST_ORDER + 1)[tape.outputs].max(initial=1))
-    order = _ORDER_BY_DIMENSION.get(d, _LEAST_ORDER)
+    n_kinks = len(tape.pieces) - (tape.kinds == TABLE).sum()
+    is_series = n_kinks < _KINKS_PER_PRODUCT * (tape.kinds == PRODUCT).sum()
+    order = (_SERIES_ORDER_BY_DIMENSION if is_series else _ORDER_BY_DIMENSION).get(d, _LEAST_ORDER)
     if degree <= _HIGHEST_ORDER and _is_affordable(tape, d, degree):
         order = degree
     elif not _is_affordable(tape, d, order):
@@ -38,7 +45,7 @@ def basis_for(tape: Tape, d: int) -> Basis:
             "certify a part of the network that has fewer inputs"
         )
     has_patches = (tape.kinds == KNOWN).any()
-    return basis_of(d, order, order + (_FINER_PATCHES if has_patches and d <= 2 else 0))
+    return basis_of(d, order, max(order, _PATCH_ORDER) if has_patches and d <= 2 else order)
 
 
 def cell_cost(tape: Tape, basis: Basis) -> float:

@@ -115,8 +115,10 @@ class Divider:
         lo = cells.lo[rows]
         hi = cells.hi[rows]
         middles = lo / 2 + hi / 2
-        half_lengths = np.maximum(np.ptp(self._box / 2, axis=1), np.finfo(float).tiny)
-        widths = np.where((lo < middles) & (middles < hi), (hi / 2 - lo / 2) / half_lengths, 0)
+        # An axis that does not reach 0, such as a time, is often graded towards it.
+        lengths = np.maximum(np.ptp(self._box / 2, axis=1), np.finfo(float).tiny)
+        lengths = np.where(self._box[:, 0] > 0, np.minimum(lengths, hi / 2), lengths)
+        widths = np.where((lo < middles) & (middles < hi), (hi / 2 - lo / 2) / lengths, 0)
         axes = widths.argmax(axis=1)
         is_divisible = widths.max(axis=1) > _NARROWEST
         verdicts.axis[rows] = np.where(is_divisible, axes, -1)
