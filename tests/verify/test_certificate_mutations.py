@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 from hypothesis import given, settings
-from oracles import layer_lists
+from oracles import forward, layer_lists
 
 import bspline_nets as bn
 from bspline_nets.verify.prove.one_input import exact_enclosure
@@ -32,6 +32,20 @@ def test_each_network_keeps_a_true_certificate_when_a_weight_changes():
 def test_many_changes_of_one_network(name):
     counts = outcomes([name], range(4, 29), mutations.WORK)
     assert counts["useful"] >= mutations.LEAST_USEFUL_SHARE * counts.total()
+
+
+@pytest.mark.parametrize("shift", [0.01, 0.3])
+def test_an_accumulator_that_clips_is_noticed(shift):
+    # One change seldom does this. The two cancel, but for the ReLUs that the running sum passes through.
+    layers = list(bn.compact.product(2, 1, 1e-3).layers())
+    *_, first_bias = (b for _, b in layers if b.max() > 0)  # The running sum starts from this bias.
+    first_bias[first_bias.argmax()] -= shift
+    _, last_bias = layers[-1]
+    last_bias += shift
+    net = bn.Network(layers)
+    assert forward(layers, [[0.5, 0.5]]) == pytest.approx(0.25, abs=1e-3)
+    clipped = forward(layers, [[1, -1]])[0, 0] + 1
+    assert shift / 2 < clipped <= bn.certify(net, "x1*x2", [(-1, 1)] * 2).upper < 2 * shift
 
 
 @pytest.mark.parametrize(("end", "factor"), [("upper", 0.9), ("lower", 1.1)])

@@ -56,7 +56,7 @@ class Bottleneck:
         narrow = self._head.through(box)
         narrow[:, ERROR] = self._head.errors(box, enough=0)
         at_once = self._tail_errors(narrow, _MOST_WORK, enough)
-        if at_once.max() <= _WORTH_MORE_WORK * enough:
+        if at_once.max() <= _WORTH_MORE_WORK * enough or self._head.most_cells < _MOST_CELLS:
             return at_once
 
         # The head's worst error and the tail's steepest slope may be far apart, which cells of the box can show.

@@ -17,7 +17,7 @@ _MOST_CELLS = 200
 
 
 class Plan:
-    """A graph's leaves, rewritten as sums, and the steps in which they run."""
+    """A graph's leaves, rewritten as sums, and the steps in which they run. It can afford ``most_cells`` passes."""
 
     def __init__(self, graph: Node) -> None:
         leaves, self._steps, self._outputs = find_steps(graph)
@@ -28,7 +28,7 @@ class Plan:
         work = self._n_wires + sum(
             self._sums[step.tape].work(self._together[step.tape]) * len(step.reads) for step in self._steps
         )
-        self._most_cells = min(_MOST_CELLS, _MOST_WORK // work)
+        self.most_cells = min(_MOST_CELLS, _MOST_WORK // work)
 
     def errors(self, box: np.ndarray, enough: float) -> np.ndarray:
         """Bound the outputs' errors (outputs,) on a box (inputs, 2). A bound of ``enough`` is not tightened."""
@@ -36,7 +36,7 @@ class Plan:
         def bounds_on(cells: np.ndarray) -> np.ndarray:
             return np.array([self.through(cell)[:, ERROR] for cell in cells])
 
-        return tightened(bounds_on, partial(input_cuts, box), box, self._most_cells, enough)
+        return tightened(bounds_on, partial(input_cuts, box), box, self.most_cells, enough)
 
     def through(self, cell: np.ndarray) -> np.ndarray:
         """Bound the outputs' ranges and errors (outputs, 3) on a cell (inputs, 2), in one pass."""
