@@ -23,7 +23,11 @@ def verify(
     ] = None,
     seed: Seed = 0,
     certify: Annotated[
-        bool, typer.Option("--certify", help="Prove each bound; a row that gets no proof exits with 1.")
+        bool,
+        typer.Option(
+            "--certify",
+            help="Prove each bound that can be. A named lemma's row without a proof exits with 1.",
+        ),
     ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Add each row's parameters, size, worst point and precision.")

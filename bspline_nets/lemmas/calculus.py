@@ -5,20 +5,22 @@ The claims are checked on two seeded random networks, against a forward pass in 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from gmpy2 import mpq
+import sympy
 
 from ..network.core import Network
 from ..network.size import Size
 from .claims import Axis, Check
+from .expressions import coordinates, exactly, relu
 from .lemma import Lemma, claim, parameter
 from .parameters import dimension
+from .toolkit.rationals import as_rationals
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
-_as_rationals = np.vectorize(mpq, otypes=[object])
 _REACH = 100  # of the inputs; far past the weights, so that the ReLUs take both of their branches
 
 
@@ -34,11 +36,13 @@ _OUTPUTS = 4  # of the two together
 
 
 def _forward(layers: Layers, x: np.ndarray) -> np.ndarray:
-    """Run the layers on rational points, with no rounding."""
+    """Run the layers on points of rationals or of SymPy's expressions, with no rounding."""
+    is_formula = isinstance(x.flat[0], sympy.Expr)
+    exact = np.vectorize(exactly, otypes=[object]) if is_formula else as_rationals
     for index, (A, b) in enumerate(layers):
         if index > 0:
-            x = np.maximum(x, 0)
-        x = x @ _as_rationals(A.T) + _as_rationals(b)
+            x = np.vectorize(relu, otypes=[object])(x) if is_formula else np.maximum(x, 0)
+        x = x @ exact(A.T) + exact(b)
     return x
 
 
@@ -47,9 +51,15 @@ def _exactly(target: Callable[[np.ndarray], np.ndarray], size: Size, d: int = 2)
     axes = [Axis(f"x{axis + 1}", -_REACH, _REACH, [0], linear_below=1) for axis in range(d)]
 
     def reference(x: np.ndarray) -> np.ndarray:
-        return target(_as_rationals(x)).astype(float)
+        return target(as_rationals(x)).astype(float)
 
-    return Check(axes, reference, bound=0, precision="double-double", size=size)
+    formulas = partial(_formulas, target, d)
+    return Check(axes, reference, bound=0, precision="double-double", size=size, formula=formulas)
+
+
+def _formulas(target: Callable[[np.ndarray], np.ndarray], d: int) -> list[sympy.Expr]:
+    (outputs,) = target(np.array([coordinates(d)], object))
+    return list(outputs)
 
 
 def _total_size() -> Size:

@@ -9,6 +9,7 @@ from ..engine.evaluator import Precision
 from ..network.core import Network
 from ..network.size import Size
 from ..reference import Estimate
+from .proofs import Proof
 
 PointFunction = Callable[[np.ndarray], np.ndarray]
 
@@ -85,8 +86,11 @@ class Check(NamedTuple):
     subject
         Maps inputs to the values that are checked, for a lemma without a network.
     formula
-        The target as a formula in x, for a one-input claim that `certify` can prove. If finding it takes time, give a
-        `functools.partial` that returns it or None.
+        The reference as a formula, by which `certify` can prove a claim that has no inputs, allowance or weight. It is
+        in x for one axis, and otherwise in x1, x2 and so on, whatever the axes are called. Give a list for several
+        outputs. If finding it takes time, give a `functools.partial` that returns it or None.
+    proof
+        Another way to prove the claim, or the reason why there is none, from ``bspline_nets.lemmas.proofs``.
 
     Examples
     --------
@@ -104,6 +108,7 @@ class Check(NamedTuple):
     size: Size | None = None
     subject: PointFunction | None = None
     formula: Any = None
+    proof: Proof | None = None
 
 
 class Worst(NamedTuple):
@@ -133,6 +138,8 @@ class Measurement(NamedTuple):
     find_in_formula
         Does as ``find``, but evaluates the formula that the network encodes. It serves where the network is too large
         to run. By default such a network is only counted.
+    proof
+        As for a `Check`.
 
     Examples
     --------
@@ -146,6 +153,7 @@ class Measurement(NamedTuple):
     size: Size | None = None
     evidence: Evidence = "measured"
     find_in_formula: Callable[[Network | None, int | None, int], Worst] | None = None
+    proof: Proof | None = None
 
     @classmethod
     def of_number(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from ..formulas.vectorise import to_numpy
 from ..support.arguments import integer, interval_ends, real, real_array
 from ..support.messages import brief
 from .claims import Axis, Check, PointFunction, coordinate_names
+from .expressions import clipped, coordinates, exactly, relu, weighted_sum
 from .lemma import Domain, Lemma, claim, parameter
 from .parameters import checked_eps, dimension, error_bound
+from .proofs import ImpliedBy
+from .toolkit.rationals import as_rationals
 
 _MOST_INPUTS = 3  # a function is sampled on a grid, whose size is exponential in this
 _MOST_PRODUCTS = 1000  # the search has two axes for each
@@ -83,8 +87,8 @@ class Approximation(Lemma):
             )
         names = coordinate_names(len(self._box))
         axes = [Axis(name, *ends) for name, ends in zip(names, self._box, strict=True)]
-        is_provable = len(axes) == len(self._texts) == 1
-        return Check(axes, self.function(), self.eps, formula=self.formulas()[0] if is_provable else None)
+        formulas = self.formulas()
+        return Check(axes, self.function(), self.eps, formula=formulas if len(formulas) > 1 else formulas[0])
 
 
 def _checked_box(interval: Any) -> Domain:
@@ -134,7 +138,11 @@ class SumOfProducts(Lemma):
             a, b = np.hsplit(points, 2)
             return (a * b).sum(axis=1, keepdims=True)
 
-        return Check(axes, reference, self.eps, precision="float64")
+        return Check(axes, reference, self.eps, precision="float64", formula=partial(self._formula))
+
+    def _formula(self) -> sympy.Expr:
+        x = coordinates(2 * self.d)
+        return sympy.Add(*(a * b for a, b in zip(x[: self.d], x[self.d :], strict=True)))
 
 
 @dataclass
@@ -161,7 +169,10 @@ class Quotient(Lemma):
             quotient, denominator = points.T
             return np.column_stack([quotient * denominator, denominator])
 
-        return Check(axes, lambda points: points[:, :1], self.eps, inputs, precision="float64")
+        # The claim's inputs fill a wedge. A proof takes the box around it, where the network cuts the quotient to C.
+        a, b = coordinates(2)
+        proof = ImpliedBy(clipped(a / b, -self.C, self.C), [(-self.C, self.C), (self.lo, 1)])
+        return Check(axes, lambda points: points[:, :1], self.eps, inputs, precision="float64", proof=proof)
 
 
 @dataclass
@@ -176,5 +187,18 @@ class Interpolation(Lemma):
         """Claim NumPy's interpolant."""
         axis = Axis("x", *TABLE_INTERVAL, TABLE_KNOTS.tolist())
         return Check(
-            [axis], lambda x: np.interp(x, TABLE_KNOTS, TABLE_VALUES), _TABLE_ROUNDING, precision="float64"
+            [axis],
+            lambda x: np.interp(x, TABLE_KNOTS, TABLE_VALUES),
+            _TABLE_ROUNDING,
+            precision="float64",
+            formula=partial(_interpolant),
         )
+
+
+def _interpolant() -> sympy.Expr:
+    """Write the table as its first value plus a hinge at each knot, whose weight is the change of slope there."""
+    (x,) = coordinates(1)
+    knots = as_rationals(TABLE_KNOTS)
+    slopes = np.diff(as_rationals(TABLE_VALUES)) / np.diff(knots)
+    hinges = [relu(x - exactly(knot)) for knot in knots]
+    return weighted_sum(np.diff([0, *slopes, 0]), hinges, bias=TABLE_VALUES[0])

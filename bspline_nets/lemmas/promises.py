@@ -4,7 +4,6 @@ A builder needs this to copy the network: where it may be used, and which functi
 """
 
 import math
-from functools import partial
 
 import sympy
 
@@ -20,6 +19,7 @@ from .gadgets.f7_reciprocal import InversePower
 from .gadgets.f10_gaussian import Gaussian
 from .lemma import Domain, Lemma
 from .parts import Approximation
+from .proofs import worked_out
 from .schedules import with_schedule_read
 from .toolkit.algebra import Polynomial
 from .toolkit.functions import Exponential, ReciprocalOn, SquareRoot
@@ -57,6 +57,8 @@ def valid_inputs(network: Network) -> Domain:
 
 def target_formula(network: Network) -> sympy.Expr | None:
     """Give the formula in x that the network is within its recorded eps of, or None if its lemma has none."""
+    if (network.n_inputs, network.n_outputs) != (1, 1):
+        return None
     for record in _FUNCTIONS_OF_X:
         if _is_of(network, record):
             saved = with_schedule_read(network.about.parameters)
@@ -65,8 +67,7 @@ def target_formula(network: Network) -> sympy.Expr | None:
             own = {name: saved[name] for name in record.parameters() if name in saved}
             if record is Approximation and own.get("f") is None:  # It was built from a callable.
                 return None
-            formula = record(**own, construction=Construction.COMPACT).error().formula
-            formula = formula() if isinstance(formula, partial) else formula
+            formula = worked_out(record(**own, construction=Construction.COMPACT).error().formula)
             return parse_formula(formula, ["x"]) if isinstance(formula, str) else formula
     return None
 

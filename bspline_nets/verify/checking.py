@@ -16,7 +16,7 @@ from ..support.arguments import integer
 from .claim import Claim, Parameters
 from .guards import located
 from .measure.claims import measured
-from .prove.claims import with_proof
+from .prove.claims import Prove, with_proof
 from .results import ClaimResult, ClaimResults
 from .table import cases_of, claims_of, select
 from .well_formed import require_checkable
@@ -30,7 +30,7 @@ def run(
     construction: str | None = None,
     points: int | None = None,
     seed: int = 0,
-    prove: bool = False,
+    prove: Prove = False,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     **parameters: Any,
 ) -> ClaimResults:
@@ -43,7 +43,7 @@ def run(
     construction
         "compact", "paper", "least" or "printed". By default both the least and the compact network are checked.
     points, seed, prove
-        As for `check`.
+        As for `check`. If no lemma is named, ``prove=True`` stands for "where possible".
     progress
         Wraps the list of checks as they run, as ``tqdm`` does.
     **parameters
@@ -66,6 +66,8 @@ def run(
     """
     choice = chosen(construction, parameters.pop("constants", None))
     claims = select(lemmas, parameters, choice)
+    if prove and not lemmas:
+        prove = "where possible"
     return results_of(claims, choice, parameters, points, seed, prove, progress)
 
 
@@ -75,7 +77,7 @@ def results_of(
     parameters: dict[str, Any],
     points: int | None,
     seed: int,
-    prove: bool,
+    prove: Prove,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
 ) -> ClaimResults:
     """Do the work of `run`, for claims that have been chosen."""
@@ -105,7 +107,7 @@ def results_of(
 
 
 def check_network(
-    network: Network, points: int | None = None, seed: int = 0, prove: bool = False
+    network: Network, points: int | None = None, seed: int = 0, prove: Prove = False
 ) -> ClaimResults:
     """Check a network, such as a loaded one, against the claims of the construction that it records.
 
@@ -144,7 +146,7 @@ def check(
     stated: Check | Measurement,
     points: int | None = None,
     seed: int = 0,
-    prove: bool = False,
+    prove: Prove = False,
 ) -> ClaimResult:
     """Search for a network's worst error, and compare it with a claim's bound.
 
@@ -159,8 +161,9 @@ def check(
     seed
         Of the search.
     prove
-        Whether to certify the claim too, which needs one input and a formula. A claim that gets no proof has the
-        status "not proved", and its note says why.
+        Whether to certify the claim too, which needs its ``formula`` or its ``proof``. A claim that gets no proof has
+        the status "not proved", and its note says why. With "where possible", a claim for which no method is known
+        keeps its measured status.
 
     Returns
     -------
@@ -195,7 +198,7 @@ def check(
     except TooCostly as refusal:
         result = replace(result, note=str(refusal))
     if prove:
-        result = with_proof(result, network, stated)
+        result = with_proof(result, network, stated, prove)
     if result.size and stated.size and _exceeds(result.size, stated.size):
         result = replace(
             result,
@@ -244,7 +247,7 @@ def _row(
     stated: Check | Measurement,
     points: int | None,
     seed: int,
-    prove: bool,
+    prove: Prove,
 ) -> ClaimResult:
     with located(claim):
         return _labelled(check(network, stated, points, seed, prove), claim, case)

@@ -16,6 +16,8 @@ from ..network.size import Size
 from ..support.fitted_table import WIDTH, wrapped
 from ..support.printing import assignments, counted, number
 
+NOT_OF_A_NETWORK = "only a network's error can be proved, and this claim is about something else"
+
 _STYLES = {
     "pass": "green",
     "fail": "bold red",
@@ -29,12 +31,20 @@ _MEANINGS = {
     "paper": "the proof's network, which has no constants to choose",
     "compact": "a small network for the same statement",
     "measured": "found by a search or a quadrature; a maximum may be larger between the points tried",
-    "proved": "an upper bound that holds at every point",
+    "proved": "an upper bound that holds at every point; in a row that fails, a lower bound",
     "formula": "the network is too large to run, so this is the error of the formula that it encodes",
     "closed form": "an exact expression was evaluated, and no network was run",
     "not proved": "a proof was sought, and none was had",
     "counted only": "nothing was measured, so the claim neither passes nor fails",
     "refused": "the network was not built, as float64 cannot honour eps",
+}
+
+# How the summary counts the rows of each kind of evidence.
+_COUNTED_AS = {
+    "proved": "proved",
+    "measured": "measured",
+    "formula": "by formula",
+    "closed form": "in closed form",
 }
 
 # Widths in characters, each with the gap after it.
@@ -68,6 +78,8 @@ class Row(Protocol):
     note: str
     statement: str
     quantity: str
+    largest_found: float | None
+    rounding: float | None
 
 
 def laid_out(rows: Sequence[Row], verbose: bool) -> Group:
@@ -113,8 +125,15 @@ def _lemma_lines(rows: Sequence[Row], verbose: bool) -> Iterator[Text]:
             yield from _row_lines(row)
             for detail in _details(row) if verbose else _distinctions(row, of_claim):
                 yield from _hanging("", detail, _NOTE_INDENT, "dim")
-            if row.note and row.note != BY_FORMULA:  # The legend says that already.
+            if _has_telling_note(row):
                 yield from _hanging("", f"note: {row.note}", _NOTE_INDENT)
+
+
+def _has_telling_note(row: Row) -> bool:
+    """Tell whether a row's note says more than the legend and the row itself do."""
+    if row.note == NOT_OF_A_NETWORK:
+        return row.status == "not proved"
+    return row.note not in ("", BY_FORMULA)
 
 
 def _row_lines(row: Row) -> Iterator[Text]:
@@ -161,6 +180,10 @@ def _details(row: Row) -> Iterator[str]:
         yield f"size L={row.size.L} W={row.size.W} S={row.size.S} B={number(row.size.B)}"
     if row.worst_at:
         yield f"worst at {assignments(row.worst_at)}"
+    if row.largest_found is not None:
+        yield f"largest found {number(row.largest_found)}"
+    if row.rounding is not None:
+        yield f"a float64 pass adds at most {number(row.rounding)}"
     if row.error is not None:
         precision = f"{row.precision} bits" if isinstance(row.precision, int) else row.precision
         yield f"{counted(row.points, 'point')}, seed {row.seed}" + (
@@ -183,15 +206,16 @@ def _legend(rows: Sequence[Row]) -> Iterator[Text]:
 
 
 def _summary(rows: Sequence[Row]) -> Iterator[Text]:
-    """Name the claims that fail. Then count the rows of each status, and those with a proof if any was sought."""
+    """Name the claims that fail. Then count the rows of each status, and of each evidence if a proof was sought."""
     failed = dict.fromkeys(f"{row.lemma} {row.claim}".strip() for row in rows if row.status == "fail")
     if any(failed):
         yield from _hanging("Failed:", ", ".join(filter(None, failed)), len("Failed: "), _STYLES["fail"])
     counts = Counter(row.status for row in rows)
     summary = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
-    proved = sum(row.evidence == "proved" for row in rows)
-    if proved or counts["not proved"]:
-        summary += f"; {proved} of {len(rows)} decided by a proof"
+    evidence = Counter(row.evidence for row in rows)
+    if evidence["proved"] or counts["not proved"]:
+        kinds = [kind for kind in _COUNTED_AS if evidence[kind] or kind in ("proved", "measured")]
+        summary += "; " + ", ".join(f"{evidence[kind]} {_COUNTED_AS[kind]}" for kind in kinds)
     yield from _hanging("", f"{counted(len(rows), 'row')}: {summary}".removesuffix(": "), 0, "bold")
 
 

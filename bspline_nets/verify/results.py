@@ -31,11 +31,12 @@ class ClaimResult(printing.Tabulated):
     status
         "pass", "fail", "not proved", "counted only" or "refused"; docs/verifying.md explains them.
     error
-        The largest error that was found if it is measured, and an upper bound if it is proved.
+        The largest error that was found if it is measured, and an upper bound if it is proved to pass. If it is
+        proved to fail, the error is at least this.
     evidence
         How it was found: "measured", "proved", "formula" or "closed form". It is None if there is no error.
     worst_at
-        The coordinates of the point that has this error.
+        The coordinates of the point with the largest error that was found.
     precision
         The arithmetic in which the network ran.
     points
@@ -50,6 +51,10 @@ class ClaimResult(printing.Tabulated):
         What is claimed, in words.
     quantity
         What ``error`` is, such as a largest error, a ratio or a constant.
+    largest_found
+        For a proved row, the largest error that the search or the proof saw.
+    rounding
+        For a proved row, a proved bound on what a float64 forward pass adds to the error of the exact weights.
 
     Examples
     --------
@@ -76,6 +81,8 @@ class ClaimResult(printing.Tabulated):
     version: str = __version__
     statement: str = ""
     quantity: str = LARGEST_ERROR
+    largest_found: float | None = None
+    rounding: float | None = None
 
     def record(self) -> dict[str, Any]:
         """Give the result as ``--json`` prints it.

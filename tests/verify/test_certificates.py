@@ -1,8 +1,5 @@
-import json
-
 import numpy as np
 import pytest
-from commands import command
 from gmpy2 import mpq
 from hypothesis import given, settings
 from oracles import exact_forward, expressions
@@ -66,18 +63,6 @@ def test_a_spike_in_the_target_is_exposed_too():
 def test_cancellation_past_float64_is_exact():
     net = bn.Network([([[1e30], [1e30], [1]], [0, 0, 0]), ([[1, -1, 1]], [0])])
     assert bn.certify(net, "x", (0, 1)).upper <= 1e-30
-
-
-def test_verify_says_which_rows_are_proved_and_fails_without_a_proof():
-    options = "--construction", "compact", "--beta", "1 + sin(t)/2", "--certify"
-    result = command("verify", "B.1", "product", *options, "--json")
-    rows = json.loads(result.stdout)
-    assert [row["evidence"] for row in rows] == ["proved"] * 2 + ["measured"] * 4
-    assert [row["status"] for row in rows] == ["pass"] * 2 + ["not proved"] * 4
-    assert result.exit_code == 1 and all(row["error"] <= row["bound"] for row in rows)
-
-    result = command("verify", "B.1", *options)
-    assert result.exit_code == 0 and "2 pass; 2 of 2 decided by a proof" in result.stdout
 
 
 def test_too_many_pieces_are_refused_and_not_proved(monkeypatch):

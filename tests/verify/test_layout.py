@@ -78,6 +78,16 @@ def test_a_narrow_miss_shows_its_digits(capsys):
 def test_json_keeps_its_keys_and_gains_the_words():
     row, _ = json.loads(command("verify", "F.4", "--json").stdout)
     kept = "lemma claim construction parameters L W S log10_B bound status error evidence worst_at precision"
-    assert list(row) == [*kept.split(), "points", "seed", "note", "version", "statement", "quantity"]
+    assert list(row) == [
+        *kept.split(),
+        "points",
+        "seed",
+        "note",
+        "version",
+        "statement",
+        "quantity",
+        "largest_found",
+        "rounding",
+    ]
     claim = bn.verify.select(["F.4"])[0]
     assert (row["statement"], row["quantity"]) == (claim.statement, claim.quantity)

@@ -10,6 +10,7 @@ from ...support.arguments import integer, real
 from ..claims import LARGEST_ERROR, Check
 from ..lemma import Domain, claim, parameter
 from ..parameters import MOST_LEVEL
+from ..proofs import NoProof
 from ..schedules import beta_function, require_beta
 from ..times import time_axis
 from .shared import DiffusedTerm
@@ -69,7 +70,10 @@ class DiffusedPower(DiffusedTerm):
             m = reference.mean_scale(beta, t).value
             return np.column_stack([x, sigma, m])
 
-        return Check(axes, integrals, self.eps, inputs)
+        proof = NoProof(
+            "sigma and m are tied to each other, so the inputs fill no box that a proof could cover"
+        )
+        return Check(axes, integrals, self.eps, inputs, proof=proof)
 
 
 def _single(name: str, value: Any) -> Any:

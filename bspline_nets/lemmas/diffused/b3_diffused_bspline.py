@@ -10,6 +10,7 @@ from ...support.arguments import integer
 from ..claims import LARGEST_ERROR, Check
 from ..lemma import Domain, claim
 from ..parameters import MOST_DIMENSION, MOST_LEVEL, checked_integers, dimension
+from ..proofs import AgainstDiffusedBSpline, NoProof, Proof
 from ..schedules import beta_function
 from ..times import time_axis
 from .shared import DiffusedTerm
@@ -73,4 +74,9 @@ class DiffusedBSpline(DiffusedTerm):
         def integrals(points: np.ndarray) -> reference.Estimate:
             return reference.diffused_bspline(self.k, self.j, self.l, points[:, :-1], points[:, -1], beta)
 
-        return Check([*axes, time_axis(self.t_min, self.t_max)], integrals, self.eps)
+        return Check([*axes, time_axis(self.t_min, self.t_max)], integrals, self.eps, proof=self._proof())
+
+    def _proof(self) -> Proof:
+        if self.d > 1:
+            return NoProof("a diffused B-spline can be proved only in one dimension")
+        return AgainstDiffusedBSpline(self.k[0], self.j[0], self.l, self.schedule)

@@ -1,13 +1,16 @@
 """Lemma F.4: clipping."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sympy
 
 from ...network.size import Size
 from ...support.arguments import real, real_array
 from ..claims import Check, coordinate_names
+from ..expressions import clipped, coordinates
 from ..lemma import Domain, Lemma, claim, parameter
 from .shared import EXACT_BITS, axis_around
 
@@ -49,4 +52,14 @@ class Clip(Lemma):
             axis_around(name, *ends) for name, ends in zip(coordinate_names(d), self.domain(), strict=True)
         ]
         size = Size(L=2, W=2 * d, S=7 * d, B=max(1, *map(abs, self.a + self.b)))
-        return Check(axes, lambda x: np.clip(x, self.a, self.b), bound=0, precision=EXACT_BITS, size=size)
+        return Check(
+            axes,
+            lambda x: np.clip(x, self.a, self.b),
+            bound=0,
+            precision=EXACT_BITS,
+            size=size,
+            formula=partial(self._formulas),
+        )
+
+    def _formulas(self) -> list[sympy.Expr]:
+        return list(map(clipped, coordinates(len(self.a)), self.a, self.b, strict=True))

@@ -8,6 +8,7 @@ from ...network.size import Size
 from ...reference import Estimate
 from ...support.arguments import real
 from ..claims import Check
+from ..expressions import clipped, coordinates, exactly
 from ..lemma import Domain, Lemma, claim, parameter
 from .shared import EXACT_BITS, axis_around
 
@@ -45,8 +46,14 @@ class Switch(Lemma):
             value = np.clip(np.hstack([hi - t, t - lo]) / width, 0, 1)
             return Estimate(value, 2 * np.spacing(value))  # the subtraction and the division each round
 
+        (x,) = coordinates(1)
+        share = (x - exactly(lo)) / (exactly(hi) - exactly(lo))
+        formulas = [clipped(1 - share, 0, 1), clipped(share, 0, 1)]
+
         if self.compact:  # its slope is rounded to float64
             largest_term = 1 + max(-lo, hi) / width
-            return Check(axes, weights, _FLOAT64_ROUNDING * largest_term, precision="float64")
+            return Check(
+                axes, weights, _FLOAT64_ROUNDING * largest_term, precision="float64", formula=formulas
+            )
         size = Size(L=3, W=4, S=16, B=max(1, abs(lo), abs(hi), width, 1 / width))
-        return Check(axes, weights, bound=0, precision=EXACT_BITS, size=size)
+        return Check(axes, weights, bound=0, precision=EXACT_BITS, size=size, formula=formulas)

@@ -1,18 +1,24 @@
 """Lemma F.6: products and monomials."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sympy
+from gmpy2 import mpq
 
 from ...network.core import Network
 from ...network.size import Size
 from ...reference import Estimate
 from ...support.arguments import integer, real
 from ..claims import Axis, Check, Orders, coordinate_names
+from ..expressions import clipped, coordinates
 from ..lemma import Domain, Lemma, claim, parameter
 from ..parameters import MOST_FACTORS, checked_eps, checked_integers, dimension, error_bound
+from ..proofs import ImpliedBy, SmallEverywhere
 from .shared import power_or_infinity
 
 _ORDERS = Orders(L="log(d)*(E + d*log(C))", W="d", S="d*E + d*log(C)", B="C^d")
@@ -73,7 +79,14 @@ class Product(Lemma):
             return np.where(np.arange(self.d) == zeroed, 0.0, points[:, :-1])
 
         precision = _BITS_FOR_ZERO if self.compact else None
-        return Check([*axes, Axis("zeroed", 1, self.d)], _zero, 0, with_a_zero, precision=precision)
+        return Check(
+            [*axes, Axis("zeroed", 1, self.d)],
+            _zero,
+            0,
+            with_a_zero,
+            precision=precision,
+            proof=SmallEverywhere(with_a_zero=True),
+        )
 
     @claim(
         "the output is at most C^d in size, whatever the inputs",
@@ -84,7 +97,10 @@ class Product(Lemma):
         """Claim an output within C^d of 0."""
         C = self.C
         axes = [Axis(name, -_FAR, _FAR, [-C, 0, C], linear_below=C) for name in coordinate_names(self.d)]
-        return Check(axes, _zero, power_or_infinity(C, self.d))
+        bound = power_or_infinity(C, self.d)
+        if bound < mpq(C) ** self.d:  # The paper's network attains the exact power, so it is rounded up.
+            bound = math.nextafter(bound, math.inf)
+        return Check(axes, _zero, bound, proof=SmallEverywhere())
 
     @claim(
         "inputs that are off by e add at most d C^(d-1) e to the error",
@@ -97,10 +113,14 @@ class Product(Lemma):
         unperturbed = self.error()
         shifts = [Axis(f"shift{axis + 1}", -1, 1, [0], linear_below=self.eps) for axis in range(d)]
         slope = d * power_or_infinity(self.C, d - 1)
+        # The product of the clipped inputs equals the target on the cube, and has at most that slope everywhere.
+        reach = math.nextafter(self.C + 1, math.inf)
+        proof = ImpliedBy(partial(_clipped_product, d, self.C), [(-reach, reach)] * d)
         return unperturbed._replace(
             axes=[*unperturbed.axes, *shifts],
             inputs=lambda points: points[:, :d] + points[:, d:],
             allowance=lambda points: slope * abs(points[:, d:]).max(axis=1),
+            proof=proof,
         )
 
 
@@ -150,8 +170,15 @@ def _monomial_check(powers: Sequence[int], C: float, eps: float) -> Check:
     axes = [Axis(name, -C, C, [0]) for name in coordinate_names(inputs)]
     width = max(_WIDTH_PER_FACTOR * factors, inputs)
     size = Size(L=_ANY_COUNT, W=width, S=_ANY_COUNT, B=power_or_infinity(C, factors))
-    formula = f"x^{factors}" if inputs == 1 else None
-    return Check(axes, monomial, eps, size=size, formula=formula)
+    return Check(axes, monomial, eps, size=size, formula=partial(_monomial_formula, powers))
+
+
+def _monomial_formula(powers: Sequence[int]) -> sympy.Expr:
+    return sympy.Mul(*(x**power for x, power in zip(coordinates(len(powers)), powers, strict=True)))
+
+
+def _clipped_product(d: int, C: float) -> sympy.Expr:
+    return sympy.Mul(*(clipped(x, -C, C) for x in coordinates(d)))
 
 
 def _zero(points: np.ndarray) -> np.ndarray:

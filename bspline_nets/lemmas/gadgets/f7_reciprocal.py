@@ -9,8 +9,10 @@ import numpy as np
 from ...network.core import Network
 from ...support.arguments import integer
 from ..claims import Axis, Check, Orders
+from ..expressions import clipped, coordinates
 from ..lemma import Domain, Lemma, claim, parameter
 from ..parameters import MOST_DEGREE, checked_eps, error_bound
+from ..proofs import ImpliedBy
 from .shared import power_or_infinity
 
 _PIECE_RATIO = 1.5  # the proof's pieces end at eps 1.5^i
@@ -116,8 +118,13 @@ def _perturbed_check(power: int, eps: float) -> Check:
         rounded_shift = (x + shift) - x  # what the network really sees
         return power * abs(rounded_shift) * power_or_infinity(1 / eps, power + 1)
 
+    # The power of the clipped input equals the target on its interval, and is nowhere steeper.
+    (x,) = coordinates(1)
+    reach = 4 / eps  # This is past every shifted input.
+    proof = ImpliedBy(clipped(x, eps, 1 / eps) ** -power, [(-reach, reach)])
     return unperturbed._replace(
         axes=[*unperturbed.axes, shift_axis],
         inputs=lambda points: points.sum(axis=1, keepdims=True),
         allowance=allowance,
+        proof=proof,
     )

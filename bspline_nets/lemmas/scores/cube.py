@@ -16,6 +16,7 @@ from ..claims import Axis, Check, Measurement, Orders, Worst
 from ..examples import decomposed_with_shell, papers_delta, smoothness
 from ..lemma import claim
 from ..parameters import first_time, last_time
+from ..proofs import AgainstScore, NoProof
 from .bounds import (
     compact_output_bound,
     least_output_bound,
@@ -131,7 +132,10 @@ class WholeScore(CubeScore):
     )
     def error(self) -> Measurement:
         """Claim the bound at every time."""
-        return self.worst_error(self.bound)
+        stated = self.worst_error(self.bound)
+        if self.compact and self.spline.d == 1:
+            return stated._replace(proof=AgainstScore(self.spline))
+        return stated
 
     @claim(
         "for all x, the output is O(sqrt(log 1/eps)) / sigma; if printed, O(sqrt(log N)) / sigma",
@@ -154,6 +158,7 @@ class WholeScore(CubeScore):
             lambda points: np.zeros((len(points), d)),
             bound,
             weight=lambda points: schedule.noise_scale(points[:, -1]),
+            proof=NoProof("a proof takes one bound for a whole box, but this one changes with t"),
         )
 
     @claim(

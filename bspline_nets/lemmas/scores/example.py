@@ -17,12 +17,15 @@ from ...scores.true_scores import SplineQuadrature
 from ..claims import Measurement, Worst
 from ..examples import OnDensity, most_terms
 from ..parameters import degree, error_bound, noise_rate
+from ..proofs import NoProof
 from .stand_in import formula_score
 
 # Turns a score network into the score that is measured: its own outputs, or those of the formula that it encodes.
 AsScore = Callable[[Any], Score]
 
 SCORE_ERROR = "largest L2(p_t) error, times sigma"
+
+_NO_PROOF = NoProof("a score's error can be proved only for the compact network of a density on a line")
 
 
 @dataclass
@@ -68,7 +71,7 @@ class ScoreExample(OnDensity):
             worst = max(rows, key=lambda row: (math.isnan(row.network), row.network))
             return Worst(worst.network, np.array([worst.t]), sum(row.points for row in rows))
 
-        return score_measurement(find, bound, names=("t",))
+        return score_measurement(find, bound, names=("t",))._replace(proof=_NO_PROOF)
 
 
 def score_measurement(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from numpy.polynomial.polynomial import polyval
 
 from ...support.arguments import integer, interval_ends, real
 from ..claims import Axis, Check, coordinate_names
+from ..expressions import coordinates, weighted_sum
 from ..gadgets.shared import EXACT_BITS
 from ..lemma import Domain, Lemma, claim, parameter
 from ..parameters import MOST_DEGREE, checked_eps, error_bound, on_interval
+from ..proofs import ImpliedBy
 from .rationals import LARGEST_VALUE, as_rationals, as_text, rational_row, rational_rows
 
 _REACH = 100  # An affine map is exact everywhere, and is checked for inputs up to this magnitude.
@@ -61,7 +64,13 @@ class Affine(Lemma):
         def last_bit(x: np.ndarray) -> np.ndarray:  # A weight such as 1/3 can break a tie the other way.
             return np.spacing(abs(reference(x))).max(axis=1)
 
-        return Check(axes, reference, bound=0, allowance=last_bit, precision=EXACT_BITS)
+        # A proof rounds nothing, so it needs no allowance.
+        proof = ImpliedBy(partial(self._formulas), [(axis.lo, axis.hi) for axis in axes])
+        return Check(axes, reference, bound=0, allowance=last_bit, precision=EXACT_BITS, proof=proof)
+
+    def _formulas(self) -> list[sympy.Expr]:
+        x = coordinates(self.matrix.shape[1])
+        return [weighted_sum(row, x, bias) for row, bias in zip(self.matrix, self.bias, strict=True)]
 
 
 @dataclass
@@ -87,13 +96,8 @@ class Polynomial(Lemma):
     @property
     def formula(self) -> sympy.Expr:
         """The polynomial as a formula in x."""
-        x = sympy.Symbol("x")
-        return sympy.Add(
-            *(
-                sympy.Rational(int(a.numerator), int(a.denominator)) * x**n
-                for n, a in enumerate(self.coefficients)
-            )
-        )
+        (x,) = coordinates(1)
+        return weighted_sum(self.coefficients, [x**n for n in range(len(self.coefficients))])
 
     def domain(self) -> Domain:
         """Give the interval."""
@@ -150,4 +154,4 @@ class BoundedProduct(Lemma):
         def reference(x: np.ndarray) -> np.ndarray:
             return as_rationals(x).prod(axis=1, keepdims=True).astype(float)
 
-        return Check(axes, reference, self.eps)
+        return Check(axes, reference, self.eps, formula="*".join(names))
