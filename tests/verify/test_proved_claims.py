@@ -150,6 +150,17 @@ def test_a_network_row_without_a_method_says_why():
 
 
 @pytest.mark.slow
+def test_the_diffused_rows_are_proved_in_one_dimension():
+    options = {"construction": "compact", "eps": 0.05, "t_min": 0.5, "t_max": 1.0, "prove": "where possible"}
+    assert outcomes(bn.verify.run("B.3", k=[2], j=[0], l=2, **options)) == [("pass", "proved")]
+    assert outcomes(bn.verify.run("B.3", k=[2], j=[0, 0], l=2, **options)) == [("pass", "measured")]
+
+    score, bounded = bn.verify.run("3.1", N=8, **options)
+    assert outcomes([score, bounded]) == [("pass", "proved"), ("pass", "measured")]
+    assert score.error / 10 < score.largest_found <= score.error
+
+
+@pytest.mark.slow
 def test_every_gadget_is_proved():
     rows = bn.verify.run(*GADGETS, points=48, prove=True)
     assert set(outcomes(rows)) == {("pass", "proved")}

@@ -8,12 +8,21 @@ import numpy as np
 from ...costs import TooCostly
 from ...lemmas.claims import Check, Measurement
 from ...lemmas.encoded import BY_FORMULA
-from ...lemmas.proofs import AgainstDiffusedBSpline, ImpliedBy, NoProof, SmallEverywhere, worked_out
+from ...lemmas.proofs import (
+    AgainstDiffusedBSpline,
+    AgainstScore,
+    ImpliedBy,
+    NoProof,
+    SmallEverywhere,
+    worked_out,
+)
 from ...network.core import Network
+from ...scores.network import ScoreNetwork
 from ..layout import NOT_OF_A_NETWORK
 from ..results import ClaimResult, Status
 from .certificates import certify
 from .magnitudes import largest_output
+from .scores import certify_score
 from .targets.diffused import DiffusedBSplineTarget
 
 # True asks for a proof of every row. "where possible" leaves a row measured if no method is known for it.
@@ -38,7 +47,12 @@ def with_proof(
     """Decide a measured result by a certificate, or note what stands in the way of one."""
     try:
         found = _attempt(network, stated)
-    except TooCostly as refusal:
+    except ValueError as refusal:
+        # A formula that cannot be certified is bad input. A valid schedule can only be past the method's reach.
+        if not (
+            isinstance(refusal, TooCostly) or isinstance(stated.proof, AgainstDiffusedBSpline | AgainstScore)
+        ):
+            raise
         return _unproved(result, str(refusal))
     if isinstance(found, NoProof):
         return _unproved(result, found.reason, is_required=prove != "where possible")
@@ -82,6 +96,9 @@ def _attempt(network: Network | None, stated: Check | Measurement) -> _Found | N
             return _Found(0.0, largest_output(network, with_a_zero), {}, rounding=None)
         case Check() as check, AgainstDiffusedBSpline(k, j, l, schedule):
             return _on_its_axes(network, check, DiffusedBSplineTarget(k, j, l, schedule))
+        case _, AgainstScore(density) if isinstance(network, ScoreNetwork):
+            score = certify_score(network, density, goal=stated.bound)
+            return _Found(score.lower, score.upper, {"t": score.at}, score.rounding)
         case Check() as check, None:
             return _on_its_axes(network, check, worked_out(check.formula))
     return NoProof("no method is known that proves this number")
