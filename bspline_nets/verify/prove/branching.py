@@ -26,6 +26,9 @@ _CLOSE = 1.02  # An upper end within this factor of that has come to rest.
 
 # Work is counted in multiply-adds. Once the upper end is good enough, the search may spend this much on tightening it.
 _SPARE_WORK = 4e9  # This takes about two seconds.
+_WORK_PER_DOUBLING = (
+    1e11  # With no eps to meet, an upper end of twice its level is good enough after this much.
+)
 _SHARE_OF_LIMIT = (
     0.02  # A search may take this share of `limits.work`, which is by default about ten minutes.
 )
@@ -83,7 +86,7 @@ class Search:
                 was_at_rest = True
                 forecast_after = divider.work
             needed = max(divider.cells_bounded, _CELLS_PER_OPEN_CELL * len(cells.lo))
-            if divider.work >= forecast_after:
+            if divider.work >= forecast_after and self._upper < math.inf:
                 forecast_after = math.inf
                 needed = max(needed, self._forecast(cells, verdicts) / _FORECAST_MARGIN)
             if needed > self._most_cells():
@@ -108,10 +111,11 @@ class Search:
         return self._eps is not None and self._witness.lower <= self._eps < self._upper
 
     def _is_good(self) -> bool:
-        """Decide whether the upper end meets eps, or else, where that cannot be asked, whether it has come to rest."""
+        """Decide whether the upper end meets eps, or else, where that cannot be asked, whether it is near its level."""
         if self._eps is not None and self._witness.lower <= self._eps:
             return self._upper <= self._eps
-        return self._is_at_rest()
+        patience = 1 + self._divider.work / _WORK_PER_DOUBLING
+        return self._upper <= patience * _CLOSE * self._level()
 
     def _is_at_rest(self) -> bool:
         return self._upper <= _CLOSE * self._level()

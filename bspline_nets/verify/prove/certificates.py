@@ -1,42 +1,21 @@
-"""Prove an enclosure of a network's largest error on a box.
+"""`certify`, which proves an enclosure of a network's largest error on a box, and the checks of its arguments."""
 
-There are two methods. `one_input` follows every linear piece of a network with one input. Any other network, or one
-with too many pieces, is read as a circuit (`reading`) and bounded cell by cell (`branching`).
-"""
-
-import math
 from collections.abc import Sequence
-from contextlib import suppress
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
-from ...costs import TooCostly
 from ...formulas.parsing import parse_formula
 from ...lemmas.claims import coordinate_names
 from ...network.core import Network
 from ...support.arguments import interval_ends, real, real_array
 from ...support.messages import brief
-from .branching import Aim, Search
-from .cells.tape import tape_of
-from .differences import FormulaForms, difference
-from .enclosure import Enclosure
-from .frontier import Divider
-from .one_input import exact_enclosure
-from .pieces import MOST_PIECES, MOST_PIECES_IN_ALL
-from .reading import Circuit, Form, nodes
-from .reading.reader import Reader
+from .methods import enclosure
 from .rounding import float64_rounding
-from .targets.formulas import FormulaTarget
 from .targets.target import Target
-from .witness import Witness
 
 type Formula = str | sympy.Expr
-
-_NEURONS_PER_TOOTH = 10  # About so many neurons of a sawtooth block have a kink at each of its teeth.
-_QUICK_PIECES = 50_000  # So many are followed in about a second.
 
 
 class Certificate(NamedTuple):
@@ -107,69 +86,10 @@ def certify(
         )
     ends = _checked_box(box, network.n_inputs)
     goal = None if goal is None else real("goal", goal)
-    found = _enclosure(network, _checked_target(target, network), ends, goal)
+    found = enclosure(network, _checked_target(target, network), ends, goal)
     rounding = float(float64_rounding(network, *ends.T).max())
     at = found.at[0] if network.n_inputs == 1 else found.at
     return Certificate(found.lower, found.upper, at, found.pieces, rounding)
-
-
-def _enclosure(
-    network: Network, target: list[sympy.Expr] | Target, box: np.ndarray, goal: float | None
-) -> Enclosure:
-    """Follow the linear pieces if they are few enough, and otherwise bound cells."""
-    reader = Reader(network)
-    circuit, outputs = reader.read(*box.T)
-    aim = Aim(_eps(network, goal), only_decide=goal is not None)
-    if not isinstance(target, list):
-        errors = [difference(output, circuit.known(index)) for index, output in enumerate(outputs)]
-        return _by_cells(circuit, errors, target, Witness(network, reader, target, box), aim)
-
-    names = coordinate_names(len(box))
-    writer = FormulaForms(circuit, names)
-    errors = [difference(output, writer.form(own)) for output, own in zip(outputs, target, strict=True)]
-
-    def by_cells() -> Enclosure:
-        known = FormulaTarget(writer.parts, names) if writer.parts else None
-        witness = Witness(network, reader, FormulaTarget(target, names), box)
-        return _by_cells(circuit, errors, known, witness, aim)
-
-    pieces = _guessed_pieces(circuit) if len(box) == 1 and box[0, 0] < box[0, 1] else math.inf
-    if pieces > MOST_PIECES_IN_ALL:
-        return by_cells()
-    if goal is not None:  # Cells are looser, but they decide most goals sooner.
-        by_ranges = max(circuit.range_of(circuit.gathered(error)).magnitude for error in errors)
-        if pieces > _QUICK_PIECES or by_ranges <= goal:
-            with suppress(TooCostly):
-                found = by_cells()
-                if not found.lower <= goal < found.upper:
-                    return found
-    with suppress(TooCostly):
-        return exact_enclosure(network, target, *box[0])
-    return by_cells()
-
-
-def _by_cells(
-    circuit: Circuit, errors: list[Form], known: Target | None, witness: Witness, aim: Aim
-) -> Enclosure:
-    divider = Divider(tape_of(circuit, errors, in_pairs=True), known, witness.box)
-    witness.search()
-    return Search(divider, witness, aim).run()
-
-
-def _guessed_pieces(circuit: Circuit) -> float:
-    """Guess the linear pieces of all neurons together, from the teeth that the blocks' arguments can reach."""
-    teeth = [0]
-    for node in circuit.nodes:
-        if isinstance(node, nodes.Square | nodes.Product) and node.folds is not None:
-            spans = [min(hi - lo, 2) for lo, hi in (circuit.ranges[source] for source in nodes.sources(node))]
-            teeth.append(sum(spans) * 2**node.folds)
-    return _NEURONS_PER_TOOTH * sum(teeth) if max(teeth) <= 2 * MOST_PIECES else math.inf
-
-
-def _eps(network: Network, goal: float | None) -> float | None:
-    """Give the bound that the search should work to decide. A recorded one only says how hard to try."""
-    recorded = network.about.parameters.get("eps")
-    return float(recorded) if goal is None and isinstance(recorded, Real) else goal
 
 
 def _checked_box(box: Any, d: int) -> np.ndarray:

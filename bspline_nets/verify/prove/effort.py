@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...costs import TooCostly
+from .cells.bounding import MOST_SYMBOLS
 from .cells.polynomials import Basis, basis_of
 from .cells.tape import INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
 
@@ -20,15 +21,16 @@ _SERIES_ORDER_BY_DIMENSION = {1: 8, 2: 7, 3: 4}
 
 _PATCH_ORDER = 8  # In one or two variables a patch has at least this order, so that many cells can share it.
 
-_MOST_PAIRS = (
-    1_000_000  # This limits the multiply-adds in one product of polynomials. Eight factors need 735,471.
-)
+_MOST_INPUTS = 128  # The work for each node grows with the square of their number.
+# This limits the multiply-adds in one product of polynomials. Eight factors need 735,471.
+_MOST_PAIRS = 1_000_000
 _MOST_COEFFICIENTS = 20_000_000  # This limits those of all the nodes together.
 
 # These are rough costs, in multiply-adds.
 PATCH_COST = 3e6
-_NODE_COST = 100
-_PASSES = 3  # A product is formed once on the way forward, and twice on the way back.
+_CELL_COST = 5000  # This is for the search's own bookkeeping.
+_NODE_COST = 300
+_PASSES = 3  # The way back costs about twice the way forward.
 
 
 def basis_for(tape: Tape, d: int) -> Basis:
@@ -53,8 +55,10 @@ def cell_cost(tape: Tape, basis: Basis) -> float:
     sizes = basis.sizes[_degrees(tape, basis.order)]
     n_products = np.isin(tape.kinds, [SQUARE, PRODUCT]).sum()
     n_known = (tape.kinds == KNOWN).sum()
-    one_output = 2 * sizes[tape.sources].sum() + _PASSES * n_products * len(basis.pairs)
-    return float(one_output + _NODE_COST * len(tape.kinds) + n_known * basis.powers.size * basis.patch_order)
+    n_symbols = min(n_products + n_known + (tape.kinds == TABLE).sum(), MOST_SYMBOLS)
+    forward = sizes[tape.sources].sum() + n_products * len(basis.pairs) + len(tape.sources) * n_symbols / 2
+    patches = n_known * basis.powers.size * basis.patch_order
+    return float(_CELL_COST + _NODE_COST * len(tape.kinds) + _PASSES * forward + patches)
 
 
 def cells_for_teeth(tape: Tape, d: int) -> float:
@@ -80,4 +84,8 @@ def _degrees(tape: Tape, most: int) -> np.ndarray:
 
 def _is_affordable(tape: Tape, d: int, order: int) -> bool:
     pairs = math.comb(2 * d + order, order)
-    return pairs <= _MOST_PAIRS and len(tape.kinds) * math.comb(d + order, order) <= _MOST_COEFFICIENTS
+    return (
+        d <= _MOST_INPUTS
+        and pairs <= _MOST_PAIRS
+        and len(tape.kinds) * math.comb(d + order, order) <= _MOST_COEFFICIENTS
+    )

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ...costs import TooCostly
+from .cells.allowances import HUGE
 from .cells.bounding import MOST_CASES, NO_NODE, Cells, Verdicts, judged
 from .cells.forward import Patches
 from .cells.tape import Tape
@@ -64,6 +66,8 @@ class Divider:
 
     def whole_box(self, enough: float) -> tuple[Cells, Verdicts]:
         """Bound the box as one cell. A bound of at most ``enough`` is not improved."""
+        if abs(self._box).max() > HUGE:
+            raise _too_large()
         lo, hi = self._box.T[:, None].copy()
         case_nodes = np.full((1, MOST_CASES), NO_NODE, np.int32)
         cells = Cells(lo, hi, np.zeros(1, np.int32), case_nodes, np.zeros((1, MOST_CASES, 2)))
@@ -124,5 +128,9 @@ class Divider:
         verdicts.axis[rows] = np.where(is_divisible, axes, -1)
         verdicts.place[rows] = middles[np.arange(len(rows)), axes, None]
         if (is_unbounded := ~is_divisible & np.isinf(verdicts.bound[rows])).any():
-            raise undefined(middles[is_unbounded][0], "near")
+            raise undefined(middles[is_unbounded][0], "near") if self._known else _too_large()
         return verdicts
+
+
+def _too_large() -> TooCostly:
+    return TooCostly(f"a proof in cells needs every value to stay below {HUGE:.0e}; certify a smaller box")

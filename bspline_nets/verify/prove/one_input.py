@@ -23,7 +23,7 @@ from ...network.tracing import trace
 from .enclosure import Enclosure
 from .pieces import Polyline, follow
 
-_GAP = 1.002  # the ratio of upper to lower at which the search stops
+GAP = 1.002  # the ratio of upper to lower at which the search stops
 _NEGLIGIBLE = 1e-30  # it also stops at this upper bound, since an error of 0 has no ratio
 _OUTWARDS = 1 + 2.0**-48  # covers the rounding of the few float64 operations on bounds
 
@@ -38,10 +38,12 @@ _SPLITS_PER_PIECE = 4
 _BLOCK = 16
 
 
-def exact_enclosure(network: Network, formulas: Sequence[sympy.Expr], lo: float, hi: float) -> Enclosure:
+def exact_enclosure(
+    network: Network, formulas: Sequence[sympy.Expr], lo: float, hi: float, most_pieces: int
+) -> Enclosure:
     """Enclose the largest error of all outputs on [lo, hi], or raise `TooCostly` if they have too many pieces."""
     ends = mpq(lo), mpq(hi)
-    lines = follow(trace(network.graph), *ends)
+    lines = follow(trace(network.graph), *ends, most_pieces)
     with working_precision(_BITS, terms=3):  # the value and two derivatives
         found = [_Search(formula, *ends).run(line) for formula, line in zip(formulas, lines, strict=True)]
     worst = max(found, key=lambda own: own.lower)
@@ -89,7 +91,7 @@ class _Search:
         for _ in range(_MOST_SPLITS + _SPLITS_PER_PIECE * len(points)):
             worst = heapq.heappop(heap)
             upper = -worst.negated_bound
-            if upper <= max(_GAP * self._lower, _NEGLIGIBLE):
+            if upper <= max(GAP * self._lower, _NEGLIGIBLE):
                 return Enclosure(self._lower, upper, (self._at,), pieces=len(points) - 1)
             for half in self._halves(worst.left, worst.right):
                 heapq.heappush(heap, half)

@@ -66,9 +66,9 @@ class Polyline(NamedTuple):
         return Polyline(_ZERO, _ZERO, kinks)
 
 
-def follow(program: Program, lo: mpq, hi: mpq) -> list[Polyline]:
-    """Give each of the program's outputs on [lo, hi]."""
-    follower = _Follower(lo, hi)
+def follow(program: Program, lo: mpq, hi: mpq, most: int = MOST_PIECES_IN_ALL) -> list[Polyline]:
+    """Give each of the program's outputs on [lo, hi], unless the neurons have more than ``most`` pieces in all."""
+    follower = _Follower(lo, hi, most)
     weights = [tape.neurons.weights.rationals() for tape in program.tapes]
     wires = {0: Polyline(value=lo, slope=mpq(1), kinks={})}
     for step in program.steps:
@@ -82,8 +82,9 @@ def follow(program: Program, lo: mpq, hi: mpq) -> list[Polyline]:
 class _Follower:
     """Runs groups of neurons on polylines, and counts the pieces of all of them against the limits."""
 
-    def __init__(self, lo: mpq, hi: mpq) -> None:
+    def __init__(self, lo: mpq, hi: mpq, most: int) -> None:
         self._lo, self._hi = lo, hi
+        self._most = most
         self._pieces = 0
 
     def through(self, neurons: Neurons, weights: list[mpq], inputs: list[Polyline]) -> list[Polyline]:
@@ -106,10 +107,10 @@ class _Follower:
 
     def _count(self, pieces: int) -> None:
         self._pieces += pieces
-        if pieces > MOST_PIECES or self._pieces > MOST_PIECES_IN_ALL:
+        if pieces > MOST_PIECES or self._pieces > self._most:
             raise TooCostly(
                 f"the network has too many linear pieces to follow: the limits are {MOST_PIECES:,} for one neuron and "
-                f"{MOST_PIECES_IN_ALL:,} for all; certify a shorter interval, or a network with a larger eps"
+                f"{self._most:,} for all; certify a shorter interval, or a network with a larger eps"
             )
 
 

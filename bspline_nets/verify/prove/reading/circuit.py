@@ -97,24 +97,39 @@ class Circuit:
         return found.form if isinstance(found, Sum) else Form.of(node)
 
     def gathered(self, form: Form) -> Form:
-        """Join the tables that have the same argument."""
+        """Join the tables that have the same argument, and with them any multiple of that argument."""
         while True:
-            tables = defaultdict(list)
-            for node, weight in form.terms:
+            rest = dict(form.terms)
+            groups = defaultdict(list)
+            for node, _ in form.terms:
                 if isinstance(table := self.nodes[node], Table):
-                    tables[table.argument].append((node, weight, table))
+                    groups[table.argument].append((node, table))
+
             joined = []
-            replaced = set()
-            for argument, group in tables.items():
-                if len(group) > 1:
-                    line = weighted_sum([(weight, table.line()) for _, weight, table in group], ZERO)
-                    joined.append((ONE, self._table(argument, line)))
-                    replaced.update(node for node, _, _ in group)
+            for argument, group in sorted(groups.items(), reverse=True):
+                # A table may have left already, as a term of a later argument.
+                group = [(node, table) for node, table in group if node in rest]
+                multiple = self._taken_out(rest, argument) if group else ZERO
+                if len(group) > 1 or multiple:
+                    itself = Polyline(self.ranges[argument].lo - self.form_of(argument).constant, ONE, {})
+                    lines = [(rest.pop(node), table.line()) for node, table in group]
+                    joined.append(
+                        (ONE, self._table(argument, weighted_sum([*lines, (multiple, itself)], ZERO)))
+                    )
             if not joined:
                 return form
             # A sum without kinks brings its argument's terms, among which may be further tables.
-            others = tuple(term for term in form.terms if term[0] not in replaced)
-            form = combined([(ONE, Form(form.constant, others)), *joined])
+            form = combined([(ONE, Form(form.constant, tuple(rest.items()))), *joined])
+
+    def _taken_out(self, weights: dict[int, mpq], node: int) -> mpq:
+        """Remove a multiple of all of a node's terms from some weights, if they hold one. Return that factor, or 0."""
+        terms = self.form_of(node).terms
+        factor = weights.get(terms[0][0], ZERO) / terms[0][1]
+        if not factor or any(weights.get(source) != factor * weight for source, weight in terms):
+            return ZERO
+        for source, _ in terms:
+            del weights[source]
+        return factor
 
     def relu(self, form: Form) -> Form:
         """Apply the ReLU."""
