@@ -204,7 +204,7 @@ def test_equal_neurons_may_be_rounded_differently():
 def test_outputs_that_share_a_backward_pass_keep_their_bounds(monkeypatch):
     layers = [([[0.3], [-0.7]], [0.1, 0.2]), ([[0.3, 1], [1e6, 0], [-0.3, -1]], [0, 0, 0])]
     root = bn.Network(layers).graph
-    box = np.array([[0.1, 0.1]])
+    box = np.array([[0.1, 0.2]])
     separately = plan.Plan(root).errors(box, enough=0)
     monkeypatch.setattr(plan, "_MOST_WORK", 10)
     together = plan.Plan(root).errors(box, enough=0)

@@ -74,9 +74,11 @@ def through_leaf(sums: Sums, inputs: np.ndarray, together: int) -> np.ndarray:
             inherited = _backwards(sums, known, first, last)
             for output in range(first, last):
                 neuron = sums.outputs[output]
-                results[call, output, LEAST] = known.value[neuron, 0]
-                results[call, output, GREATEST] = known.value[neuron, 1]
-                results[call, output, ERROR] = above(inherited + known.noise[neuron])
+                lo, hi = _get(known.value, neuron)
+                results[call, output, LEAST] = lo
+                results[call, output, GREATEST] = hi
+                # Both passes are in the range, so its width bounds the error too.
+                results[call, output, ERROR] = above(min(inherited + known.noise[neuron], hi - lo))
     return results
 
 
