@@ -15,6 +15,8 @@ from .models import CUT, QUADRATIC, Models
 from .polynomials import Basis, add_multiple, add_product, norm, widened
 from .tape import Tape
 
+NEGLIGIBLE_SHARE = 1e-3  # All the nodes that are not substituted may add this share of a bound. It is tuned.
+
 
 class Multipliers(NamedTuple):
     """Each node's multiplier on the cell that was last passed.
@@ -44,9 +46,10 @@ def new_multipliers(models: Models) -> Multipliers:
 
 @subroutine(_nrt=False, error_model="numpy")
 def backward(
-    tape: Tape, basis: Basis, models: Models, multipliers: Multipliers, output: int, negligible: float
+    tape: Tape, basis: Basis, models: Models, multipliers: Multipliers, output: int, enough: float
 ) -> float:
-    """Bound the miss of the node ``output``. A node that can add at most ``negligible`` is not substituted."""
+    """Bound the miss of the node ``output``. A node that adds far less than ``enough`` is not substituted."""
+    negligible = NEGLIGIBLE_SHARE * enough / len(tape.kinds)
     for i in range(output + 1):
         multipliers.degrees[i] = -1
         multipliers.norms[i] = multipliers.masses[i] = multipliers.neglected[i] = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from ....support.compilation import inlined, kernel, pasted, subroutine
 from ....support.threads import for_chunks
 from .allowances import TINY, UNIT, above, grown
-from .backward import Multipliers, backward, new_multipliers
+from .backward import NEGLIGIBLE_SHARE, Multipliers, backward, new_multipliers
 from .forward import EMPTY, ENCLOSED, Patches, forward
 from .models import Models, new_models
 from .polynomials import Basis
@@ -18,9 +18,8 @@ MOST_CASES = 6  # A cell may assume so many at once. It is a choice.
 MOST_SYMBOLS = 256  # Each makes every node dearer. It is a choice too.
 NO_NODE = -1
 
-# These are shares of a bound that is enough. They are tuned, and only trade time against tightness.
-_NEGLIGIBLE_SHARE = 1e-3  # All the nodes that are not substituted may add this much.
-_PATCH_SHARE = 0.05  # A patch whose remainder adds more is made anew.
+# These are tuned, and only trade time against tightness.
+_PATCH_SHARE = 0.05  # A patch whose remainder adds this share of a bound that is enough is made anew.
 _FINE_PATCH = 1e-6  # But where its effect is unknown, one with this relative remainder is kept.
 
 _BLUR = 8 * UNIT  # A bound cannot be brought much below this share of the values that it is computed from.
@@ -114,7 +113,7 @@ def _judge_all(
                 has_cases = True
                 models.least[node] = max(models.least[node], cells.case_ranges[c, k, 0])
                 models.greatest[node] = min(models.greatest[node], cells.case_ranges[c, k, 1])
-        outcome = forward(tape, basis, models, cells.lo[c], cells.hi[c], patches, cells.patch[c])
+        outcome = forward(tape, basis, models, multipliers, cells.lo[c], cells.hi[c], patches, cells.patch[c])
         for node in nodes:
             if node != NO_NODE:
                 models.least[node] = tape.least[node]
@@ -158,8 +157,7 @@ def _judge(
         verdicts.bound[c] = max(verdicts.bound[c], bound)
         return
 
-    negligible = _NEGLIGIBLE_SHARE * enough / len(tape.kinds)
-    miss = backward(tape, basis, models, multipliers, output, negligible)
+    miss = backward(tape, basis, models, multipliers, output, enough)
     peak = 0.0
     bound = 0.0
     for sign, by_range in ((1.0, models.hi[output]), (-1.0, -models.lo[output])):
@@ -183,7 +181,7 @@ def _judge(
     verdicts.floor[c] -= peak + miss - bound  # Where the range gave the bound, the polynomial says little.
     # A fine patch is also made anew, once it accounts for much of what keeps the cell from being retired.
     excess = bound - max(enough, verdicts.floor[c] + verdicts.teeth[c])
-    tolerated = min(_PATCH_SHARE * enough, max(abs(excess), _NEGLIGIBLE_SHARE * enough) / 2)
+    tolerated = min(_PATCH_SHARE * enough, max(abs(excess), NEGLIGIBLE_SHARE * enough) / 2)
     verdicts.is_stale[c] = _is_stale(tape, models, multipliers, patches, cells.patch[c], output, tolerated)
     total = doubtful + assign_blame(tape, basis, models, multipliers, blame, output, swing)
     _choose_division(tape, models, blame, cells, verdicts, c, total)

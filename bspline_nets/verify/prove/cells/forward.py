@@ -11,6 +11,7 @@ import numpy as np
 from ....support.compilation import inlined, subroutine
 from ..monomials import centre_and_radius
 from .allowances import HUGE, UNIT, above, below, grown
+from .backward import Multipliers, backward
 from .lines import Band, square_band, table_band
 from .models import CUT, LINEAR, QUADRATIC, Models
 from .polynomials import Basis, add_multiple, add_product, norm, restrict, swings, widened
@@ -21,7 +22,9 @@ from .tape import DEFICIT, INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
 ENCLOSED, EMPTY, UNBOUNDED = range(3)
 
 
-_TEETH_FOR_BANDS = 4  # This is tuned.
+# These two are tuned.
+_TEETH_FOR_BANDS = 4
+_CANCELLATION = 300
 
 
 class Patches(NamedTuple):
@@ -45,15 +48,30 @@ class _Step(NamedTuple):
 
 @subroutine(_nrt=False, error_model="numpy")
 def forward(
-    tape: Tape, basis: Basis, models: Models, lo: np.ndarray, hi: np.ndarray, patches: Patches, patch: int
+    tape: Tape,
+    basis: Basis,
+    models: Models,
+    multipliers: Multipliers,
+    lo: np.ndarray,
+    hi: np.ndarray,
+    patches: Patches,
+    patch: int,
 ) -> int:
-    """Fill the models for the cell with the corners lo and hi, which lies in this patch. Return the outcome."""
+    """Fill the models for the cell with the corners lo and hi, which lies in this patch. Return the outcome.
+
+    A table needs a tight range. So where the terms of its argument cancel, a backward pass bounds their miss again.
+    """
     models.symbols[0] = 0
     for i in range(len(tape.kinds)):
         kind = tape.kinds[i]
         models.dependence[i] = CUT
+        substituted = np.inf
         if kind == SUM:
             step = _sum(tape, basis, models, i)
+            if tape.feeds_table[i] and _terms_cancel(tape, basis, models, i):
+                models.local[i] = grown(step.local)
+                models.misses[i] = grown(step.local + step.inherited)
+                substituted = backward(tape, basis, models, multipliers, i, 0.0)
         elif kind == TABLE:
             z = tape.sources[tape.starts[i]]
             step = _banded(tape, basis, models, i, table_band(tape, i, models.lo[z], models.hi[z]))
@@ -71,14 +89,14 @@ def forward(
             top = max(models.hi[tape.sources[tape.starts[i]]], 0.0) if kind == DEFICIT else np.inf
             models.degrees[i] = 0
             step = _Step(-np.inf, top, np.inf, 0.0 if kind == DEFICIT else np.inf, 0.0)
-        outcome = _settle(tape, basis, models, i, step)
+        outcome = _settle(tape, basis, models, i, step, substituted)
         if outcome != ENCLOSED:
             return outcome
     return ENCLOSED
 
 
 @inlined
-def _settle(tape: Tape, basis: Basis, models: Models, i: int, step: _Step) -> int:
+def _settle(tape: Tape, basis: Basis, models: Models, i: int, step: _Step, substituted: float) -> int:
     """Let the range and the polynomial tighten each other. The comparisons are such that a NaN tightens nothing."""
     p = models.polynomials[i]
     fall, rise = swings(basis, p, models.degrees[i])
@@ -87,10 +105,9 @@ def _settle(tape: Tape, basis: Basis, models: Models, i: int, step: _Step) -> in
     local = grown(step.local)
     size = grown(norm(basis, p, models.degrees[i]))
     miss = grown(local + step.inherited)
-    shared = miss
-    if models.shares.shape[1]:
-        shared = shared_miss(tape, models, i, local, step.inherited, size)
-        miss = shared if shared < miss else miss
+    shared = shared_miss(tape, models, i, local, step.inherited, size)
+    for candidate in (shared, substituted):
+        miss = candidate if candidate < miss else miss
 
     lo = models.least[i]
     hi = models.greatest[i]
@@ -115,7 +132,7 @@ def _settle(tape: Tape, basis: Basis, models: Models, i: int, step: _Step) -> in
         local = models.misses[i] = radius
         models.degrees[i] = 0
         models.dependence[i] = CUT
-    if models.shares.shape[1] and not (models.dependence[i] != CUT and shared <= 2 * models.misses[i]):
+    if not (models.dependence[i] != CUT and shared <= 2 * models.misses[i]):
         start_afresh(models, i, size)
     models.norms[i] = size
     models.local[i] = local
@@ -189,6 +206,17 @@ def _sum(tape: Tape, basis: Basis, models: Models, i: int) -> _Step:
     margin = grown(share * range_size)
     rounding = share * (size + inherited)
     return _Step(below(lo - margin), above(hi + margin), rounding, rounding, inherited)
+
+
+@inlined
+def _terms_cancel(tape: Tape, basis: Basis, models: Models, i: int) -> bool:
+    """Decide whether the terms of a sum vary far more than it does, as in a long alternating series."""
+    of_terms = 0.0
+    for e in range(tape.starts[i], tape.starts[i + 1]):
+        j = tape.sources[e]
+        of_terms += abs(tape.weights[e]) * (models.norms[j] - abs(models.polynomials[j, 0]))
+    p = models.polynomials[i]
+    return of_terms > _CANCELLATION * (norm(basis, p, models.degrees[i]) - abs(p[0]))
 
 
 @inlined

@@ -60,7 +60,7 @@ class Models(NamedTuple):
     patch: np.ndarray
 
 
-def new_models(tape: Tape, basis: Basis, most_symbols: int = 0) -> Models:
+def new_models(tape: Tape, basis: Basis, most_symbols: int) -> Models:
     """Make room for one thread's passes."""
     n = len(tape.kinds)
     patch_terms, d = basis.powers.shape

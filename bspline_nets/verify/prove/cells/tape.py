@@ -38,6 +38,8 @@ class Tape(NamedTuple):
         One past each node's last piece.
     pieces
         A row for each piece of a table: its two ends rounded outwards, its slope, and its line's value at 0.
+    feeds_table
+        Whether each node is a table's argument.
     outputs
         The outputs' nodes.
     """
@@ -52,6 +54,7 @@ class Tape(NamedTuple):
     greatest: np.ndarray
     piece_ends: np.ndarray
     pieces: np.ndarray
+    feeds_table: np.ndarray
     outputs: np.ndarray
 
 
@@ -129,6 +132,7 @@ def tape_of(circuit: Circuit, outputs: list[Form], in_pairs: bool = False) -> Ta
         np.array([rounded_up(circuit.ranges[number].hi) for number in place]),
         piece_ends,
         np.array(pieces, float).reshape(-1, 4),
+        np.isin(np.arange(n), source_array[np.array(starts[:-1])[kinds == TABLE]]),
         np.array([place[number] for number in output_nodes]),
     )
 

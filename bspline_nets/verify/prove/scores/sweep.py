@@ -183,7 +183,7 @@ def _work_off(
         node = (slots + first) // (last - first)
         lo[0], hi[0] = stack.x[top, 0], stack.x[top, 1]
         lo[1], hi[1] = times[first], times[last]
-        if forward(tape, basis, models, lo, hi, patches, stack.patch[top]) != ENCLOSED:
+        if forward(tape, basis, models, multipliers, lo, hi, patches, stack.patch[top]) != ENCLOSED:
             sums[node, _AT_START] = sums[node, _AT_END] = np.inf
             height -= 1
             continue
