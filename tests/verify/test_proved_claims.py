@@ -102,6 +102,12 @@ def test_a_refuted_row_gives_an_error_that_is_attained():
     assert row.bound < row.error <= abs(broken([[a, b]])[0, 0] - a * b) + 1e-6
 
 
+def test_an_error_just_below_its_bound_is_proved():
+    stated = Check(SQUARE, lambda x: x[:, :1] * x[:, 1:], 2.0**-8 * 1.0005, formula="x1*x2")
+    row = bn.verify.check(bn.compact.product(2, 1, 1e-2), stated, 48, prove=True)
+    assert row.status == "pass" and row.error >= 2.0**-8
+
+
 def test_a_row_says_when_rounding_could_pass_its_bound():
     shifted = bn.Network([(np.eye(2), [1e6, 1e6]), (np.eye(2), [-1e6, -1e6])])
     stated = Check(SQUARE, lambda x: x, 1e-6, precision="float64", formula=["x1", "x2"])

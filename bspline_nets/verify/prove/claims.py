@@ -1,5 +1,6 @@
 """Prove a claim by the method that it names, and decide its row from what the proof finds."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -20,13 +21,16 @@ from ...network.core import Network
 from ...scores.network import ScoreNetwork
 from ..layout import NOT_OF_A_NETWORK
 from ..results import ClaimResult, Status
-from .certificates import certify
+from .certificates import Certificate, certify
 from .magnitudes import largest_output
 from .scores import certify_score
 from .targets.diffused import DiffusedBSplineTarget
 
 # True asks for a proof of every row. "where possible" leaves a row measured if no method is known for it.
 type Prove = bool | Literal["where possible"]
+
+# A search stops just below its goal. Aiming at this share of the bound leaves room for float64's rounding.
+_AIM = 0.999
 
 
 class _Found(NamedTuple):
@@ -90,7 +94,7 @@ def _attempt(network: Network | None, stated: Check | Measurement) -> _Found | N
         case _, NoProof() as lack:
             return lack
         case _, ImpliedBy(formula, box):
-            stronger = certify(network, worked_out(formula), box, goal=stated.bound)
+            stronger = _certified(network, worked_out(formula), box, stated.bound)
             return _Found(0.0, stronger.upper, {}, stronger.rounding)
         case _, SmallEverywhere(with_a_zero):
             return _Found(0.0, largest_output(network, with_a_zero), {}, rounding=None)
@@ -110,10 +114,20 @@ def _on_its_axes(network: Network, stated: Check, target: Any) -> _Found | NoPro
         return NoProof("a claim with inputs, a weight or an allowance of its own cannot be proved")
     if target is None:
         return NoProof("the claim has no formula to be proved against")
-    found = certify(network, target, [(axis.lo, axis.hi) for axis in stated.axes], goal=stated.bound)
+    found = _certified(network, target, [(axis.lo, axis.hi) for axis in stated.axes], stated.bound)
     names = [axis.name for axis in stated.axes]
     at = dict(zip(names, np.ravel(found.at).tolist(), strict=True))
     return _Found(found.lower, found.upper, at, found.rounding)
+
+
+def _certified(
+    network: Network, target: Any, box: Sequence[tuple[float, float]], bound: float
+) -> Certificate:
+    """Certify until a bound is decided, with a little room below it if the error allows."""
+    found = certify(network, target, box, goal=_AIM * bound)
+    if _AIM * bound < found.lower <= bound < found.upper:
+        return certify(network, target, box, goal=bound)
+    return found
 
 
 def _caveat(result: ClaimResult, found: _Found) -> str:
