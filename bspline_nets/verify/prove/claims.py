@@ -14,6 +14,7 @@ from ...lemmas.proofs import (
     AgainstScore,
     ImpliedBy,
     NoProof,
+    OnRequest,
     SmallEverywhere,
     worked_out,
 )
@@ -49,6 +50,10 @@ def with_proof(
     result: ClaimResult, network: Network | None, stated: Check | Measurement, prove: Prove
 ) -> ClaimResult:
     """Decide a measured result by a certificate, or note what stands in the way of one."""
+    is_required = prove != "where possible"
+    if isinstance(request := stated.proof, OnRequest):
+        put_off = NoProof(f"{request.reason}; name the lemma to try it")
+        stated = stated._replace(proof=request.proof if is_required else put_off)
     try:
         found = _attempt(network, stated)
     except ValueError as refusal:
@@ -59,7 +64,7 @@ def with_proof(
             raise
         return _unproved(result, str(refusal))
     if isinstance(found, NoProof):
-        return _unproved(result, found.reason, is_required=prove != "where possible")
+        return _unproved(result, found.reason, is_required)
 
     status: Status
     if found.lower > stated.bound:
