@@ -65,19 +65,18 @@ def test_cancellation_past_float64_is_exact():
     assert bn.certify(net, "x", (0, 1)).upper <= 1e-30
 
 
-def test_too_many_pieces_are_refused_and_not_proved(monkeypatch):
-    monkeypatch.setattr(pieces, "MOST_PIECES", 100)
+def test_too_many_pieces_are_left_to_the_cells(monkeypatch):
     net = bn.compact.monomial([2], 1, 1e-6)
-    with pytest.raises(bn.TooCostly, match="shorter interval"):
-        bn.certify(net, "x^2", (-1, 1))
-    (row,) = bn.verify.check_network(net, prove=True)
-    assert (row.status, row.evidence) == ("not proved", "measured") and "pieces" in row.note
+    by_pieces = bn.certify(net, "x^2", (-1, 1))
+    monkeypatch.setattr(pieces, "MOST_PIECES", 100)
+    by_cells = bn.certify(net, "x^2", (-1, 1))
+    assert by_cells.pieces != by_pieces.pieces and by_cells.upper == pytest.approx(by_pieces.upper, rel=0.003)
 
 
 @pytest.mark.parametrize(
     ("net", "target", "interval", "message"),
     [
-        (bn.identity(2, 1), "x", (0, 1), "one input"),
+        (bn.identity(2, 1), "x", (0, 1), "2 inputs"),
         (bn.identity(1, 1), "x", (1, 0), "lo < hi"),
         (bn.identity(1, 1), "t", (0, 1), "formula"),
         (bn.identity(1, 1), "log(x)", (-1, 1), "undefined at x = -1"),

@@ -52,10 +52,10 @@ def enclosure(
     try:
         found = cells.enclosure()
     except TooCostly:
-        return exact_enclosure(network, target, lo, hi, MOST_PIECES_IN_ALL)
+        return exact_enclosure(network, target, lo, hi)
     if found.upper > GAP * found.lower if goal is None else found.lower <= goal < found.upper:
         with suppress(TooCostly):
-            return exact_enclosure(network, target, lo, hi, MOST_PIECES_IN_ALL)
+            return exact_enclosure(network, target, lo, hi)
     return found
 
 

@@ -21,7 +21,7 @@ from ...formulas.balls import to_ball, working_precision
 from ...network.core import Network
 from ...network.tracing import trace
 from .enclosure import Enclosure
-from .pieces import Polyline, follow
+from .pieces import MOST_PIECES_IN_ALL, Polyline, follow
 
 GAP = 1.002  # the ratio of upper to lower at which the search stops
 _NEGLIGIBLE = 1e-30  # it also stops at this upper bound, since an error of 0 has no ratio
@@ -39,7 +39,11 @@ _BLOCK = 16
 
 
 def exact_enclosure(
-    network: Network, formulas: Sequence[sympy.Expr], lo: float, hi: float, most_pieces: int
+    network: Network,
+    formulas: Sequence[sympy.Expr],
+    lo: float,
+    hi: float,
+    most_pieces: int = MOST_PIECES_IN_ALL,
 ) -> Enclosure:
     """Enclose the largest error of all outputs on [lo, hi], or raise `TooCostly` if they have too many pieces."""
     ends = mpq(lo), mpq(hi)
