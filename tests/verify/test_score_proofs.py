@@ -17,6 +17,7 @@ from bspline_nets.verify.prove.scores.slabs import PATCH_ORDER, Slab
 from bspline_nets.verify.prove.targets.diffused import PredictionTarget
 
 JUMP = bn.SplineDensity([1, 3], degree=0)
+KINKED = bn.Schedule.from_scales("1", "t + abs(t - 0.5)/2", 1)
 EPS = 0.05
 QUADRATURE = 1e-3  # the trapezoid rule's relative error here is under this
 
@@ -182,6 +183,25 @@ def test_unfriendly_densities_and_other_quantities(name):
 
 
 @pytest.mark.slow
+def test_a_fitted_density_is_proved_but_not_the_network_in_its_units():
+    model = bn.fit(np.random.default_rng(0).normal(size=500))
+    network = bn.compact.score(model.density, 0.03, t_min=0.2, t_max=0.25)
+    found = bn.certify_score(network, model.density)
+    assert_encloses(found, network, model.density, times=4, nodes=200_001)
+    assert found.upper <= 0.03
+    with pytest.raises(ValueError, match="own units"):
+        bn.certify_score(model.network(), model.density)
+
+
+@pytest.mark.slow
+def test_a_folded_network_is_proved_to_a_goal():
+    network = bn.compact.score(JUMP, EPS, t_min=0.1, t_max=1, method="folded")
+    found = bn.certify_score(network, JUMP, goal=EPS)
+    assert_encloses(found, network, JUMP)
+    assert found.upper <= EPS
+
+
+@pytest.mark.slow
 def test_the_readme_example_is_proved():
     arguments = ["score", "2 + sin(5*x)", "--N", "64", "--eps", "1e-3", "--certify", "--json"]
     result = CliRunner().invoke(app, arguments)
@@ -239,5 +259,12 @@ def test_what_cannot_be_proved_is_refused():
         bn.certify_score(network, JUMP, t_max=2)
     with pytest.raises(ValueError, match="goal"):
         bn.certify_score(network, JUMP, goal=math.nan)
+    singular = bn.ScoreNetwork.assemble(
+        network.graph,
+        bn.Network.from_graph(network.graph).about._replace(domain=network.about.domain),
+        KINKED,
+    )
+    with pytest.raises(ValueError, match=r"may not be at t = 0\.5"):
+        bn.certify_score(singular, JUMP)
     with pytest.raises(bn.TooCostly, match="centre the density"):
         bn.certify_score(network, JUMP.on_box((1e6, 1e6 + 2)))

@@ -10,6 +10,8 @@ from ....formulas.balls import LEAST_BITS, working_precision
 from ....support.threads import raise_if_cancelled
 from ..cells.forward import Patches
 from ..targets.diffused import PredictionTarget
+from ..targets.diffused.laws import Law
+from ..targets.diffused.pieces import NormalPiece
 
 PATCH_ORDER = 8  # With a higher one there are fewer patches, but each cell costs more. It is tuned.
 
@@ -48,9 +50,7 @@ def slabs_of(target: PredictionTarget, t_min: float, t_max: float) -> list[Slab]
     """Cut the times so that neither the noise nor the data's place changes much within a slab."""
     schedule = target.clock.schedule
     reach = float(max(-target.law.lo, target.law.hi))
-    normals = target.law.whole_normals
-    deviations = np.sqrt([float(normal.variance) for normal in normals] or [0.0])
-    places = np.array([abs(float(normal.mean)) for normal in normals] or [reach]) + _NORMAL_REACH * deviations
+    places, deviations = _features(target.law)
 
     def has_small_changes(start: float, end: float) -> bool:
         m, sigma, _ = schedule.scales([start, end])
@@ -90,6 +90,21 @@ def slabs_of(target: PredictionTarget, t_min: float, t_max: float) -> list[Slab]
                     "or the times span many decades; centre the density, or prove a shorter range of times"
                 )
     return slabs
+
+
+def _features(law: Law) -> tuple[np.ndarray, np.ndarray]:
+    """List how far from 0 the law's features lie, and how smooth each is. An edge has the deviation 0."""
+    features = set()
+    for piece in law.pieces:
+        if isinstance(piece, NormalPiece):
+            deviation = math.sqrt(float(piece.variance))
+            features.add((abs(float(piece.mean)) + _NORMAL_REACH * deviation, deviation))
+            edges = [cut for cut in piece.cuts if cut is not None]
+        else:
+            edges = [piece.lo, piece.hi]
+        features.update((abs(float(edge)), 0.0) for edge in edges)
+    places, deviations = np.array(list(features)).T
+    return places, deviations
 
 
 def cover(

@@ -5,6 +5,7 @@ standard normal z. And ``m sigma p'`` is the mean of ``z f(y + tau z)``. For a p
 y and tau. If f is within eta of it on all that the kernel reaches, then both are within eta of those.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -43,9 +44,11 @@ def flat(law: Law, x: BoxModel, span: Span) -> Integrals | None:
     size = sum((abs(arb(coefficient)) for coefficient in coefficients), arb(0))
     if not size.is_finite():
         return None
-    distance = _distance(pieces, stretch, arb_poly(coefficients))
-    if not distance < _WORST_FIT * size:
-        return None
+    distance = arb(0)
+    for on_part in _distances(pieces, stretch, arb_poly(coefficients)):
+        if not on_part < _WORST_FIT * size:
+            return None
+        distance = distance.max(on_part)
 
     y = x * span.over_m
     noise = span.tau / stretch.half
@@ -67,16 +70,15 @@ def flat(law: Law, x: BoxModel, span: Span) -> Integrals | None:
 
 
 def _interpolated(pieces: list[Piece], stretch: Stretch) -> list[float]:
-    """Choose a polynomial in s. Any choice is sound, since `_distance` measures it."""
+    """Choose a polynomial in s. Any choice is sound, since `_distances` measures it."""
     points = [stretch.centre + stretch.half * node for node in _EXACT_NODES]
     values = [sum(float(piece.value(y)) for piece in pieces if piece.lo <= y < piece.hi) for y in points]
     return (_INTERPOLATION @ values).tolist()
 
 
-def _distance(pieces: list[Piece], stretch: Stretch, polynomial: arb_poly) -> arb:
+def _distances(pieces: list[Piece], stretch: Stretch, polynomial: arb_poly) -> Iterator[arb]:
     """Bound the distance between the pieces' sum and a polynomial in s, on each part between two of their ends."""
     ends = {stretch.place(end) for piece in pieces for end in (piece.lo, piece.hi)}
-    largest = arb(0)
     for start, end in pairwise(sorted({fmpq(-1), fmpq(1), *ends})):
         in_s = Stretch.between(start, end)
         part = Stretch(stretch.centre + stretch.half * in_s.centre, stretch.half * in_s.half)
@@ -87,8 +89,7 @@ def _distance(pieces: list[Piece], stretch: Stretch, polynomial: arb_poly) -> ar
                 taylor, remainder = piece.taylor(part)
                 difference += taylor
                 distance += remainder
-        largest = largest.max(sum(map(abs, difference.coeffs()), distance))
-    return largest
+        yield sum(map(abs, difference.coeffs()), distance)
 
 
 def _smoothed(coefficients: list[float], s: BoxModel, variance: BoxModel) -> tuple[BoxModel, BoxModel]:
