@@ -12,7 +12,7 @@ import numpy as np
 from ....support.compilation import inlined, subroutine
 from .backward import Multipliers
 from .lines import pieces_between
-from .models import Models
+from .models import QUADRATIC, Models
 from .polynomials import Basis
 from .tape import INPUT, KNOWN, LEFT, PRODUCT, RIGHT, SLOPE, SUM, TABLE, Tape
 
@@ -23,9 +23,10 @@ _MOST_KINKS = 3
 
 
 class Blame(NamedTuple):
-    """The blame on each node's width, its addition to its miss, its kinks and the kinks in it, and on each axis."""
+    """The blame on each node's width, its miss, what it adds to that, its kinks and those in it, and on each axis."""
 
     widths: np.ndarray
+    misses: np.ndarray
     additions: np.ndarray
     tables: np.ndarray
     arguments: np.ndarray
@@ -34,15 +35,15 @@ class Blame(NamedTuple):
 
 def new_blame(tape: Tape, d: int) -> Blame:
     """Make room for one thread's passes."""
-    widths, additions, tables, arguments = np.zeros((4, len(tape.kinds)))
-    return Blame(widths, additions, tables, arguments, np.zeros(d))
+    widths, misses, additions, tables, arguments = np.zeros((5, len(tape.kinds)))
+    return Blame(widths, misses, additions, tables, arguments, np.zeros(d))
 
 
 @inlined
 def clear(blame: Blame) -> None:
     """Begin with no blame."""
     for i in range(len(blame.widths)):
-        blame.widths[i] = blame.additions[i] = blame.tables[i] = blame.arguments[i] = 0.0
+        blame.widths[i] = blame.misses[i] = blame.additions[i] = blame.tables[i] = blame.arguments[i] = 0.0
     for a in range(len(blame.axes)):
         blame.axes[a] = 0.0
 
@@ -75,38 +76,49 @@ def assign_blame(
             own = multipliers.norms[i] * removable
             blame.widths[i] += multipliers.neglected[i]
             total += own + multipliers.neglected[i]
-        if own + blame.widths[i] + blame.additions[i] == 0:
+        if own + blame.widths[i] + blame.misses[i] + blame.additions[i] == 0:
             continue
 
-        _share_width(basis, models, blame, i)
+        _share_out(basis, models, blame, i)
         last = models.share_counts[i] - 1
         added = models.shares[i, last] if models.unshared[i] == 0 else models.unshared[i]
         per_addition = blame.additions[i] / added
+        own += per_addition * min(removable, added)
         if tape.kinds[i] == TABLE:
-            blame.tables[i] = own + per_addition * removable
-        own += per_addition * max(added - (models.local[i] - removable), 0.0)
+            blame.tables[i] = own
         if tape.kinds[i] == KNOWN:
-            _by_powers(
-                basis, models.polynomials[i], 1 + len(blame.axes), basis.sizes[models.degrees[i]], own, blame
-            )
-        else:
-            _to_sources(tape, models, blame, i, own)
+            size = basis.sizes[models.degrees[i]]
+            _by_powers(basis, models.polynomials[i], 1 + len(blame.axes), size, own, blame)
+            continue
+
+        # The sources' misses cause what is added beyond the local part. In a product they cause some of that too.
+        of_misses = per_addition * max(added - models.local[i], 0.0)
+        if models.dependence[i] == QUADRATIC and removable > 0:
+            x = tape.sources[tape.starts[i]]
+            y = tape.sources[tape.starts[i + 1] - 1]
+            second_order = own * min(models.misses[x] * models.misses[y] / removable, 1.0)
+            own -= second_order
+            of_misses += second_order
+        _to_sources(tape, models, i, own, blame.widths, by_miss=False)
+        _to_sources(tape, models, i, of_misses, blame.misses, by_miss=True)
     return total
 
 
 @inlined
-def _share_width(basis: Basis, models: Models, blame: Blame, i: int) -> None:
-    """Share the blame for a node's width among its polynomial's terms and the additions to its miss."""
+def _share_out(basis: Basis, models: Models, blame: Blame, i: int) -> None:
+    """Share the blame for a node's width and its miss among its polynomial's terms and the additions to its miss."""
     p = models.polynomials[i]
     swing = max(models.norms[i] - abs(p[0]), 0.0)
-    width = swing + models.unshared[i]
+    miss = models.unshared[i]
     for k in range(models.share_counts[i]):
-        width += abs(models.shares[i, k])
-    per_width = blame.widths[i] / width
+        miss += abs(models.shares[i, k])
+    per_width = blame.widths[i] / (swing + miss)
     _by_powers(basis, p, 1, basis.sizes[models.degrees[i]], per_width * swing, blame)
-    blame.additions[i] += per_width * models.unshared[i]
+
+    per_miss = per_width + blame.misses[i] / miss
+    blame.additions[i] += per_miss * models.unshared[i]
     for k in range(models.share_counts[i]):
-        blame.additions[models.owners[k]] += per_width * abs(models.shares[i, k])
+        blame.additions[models.owners[k]] += per_miss * abs(models.shares[i, k])
 
 
 @inlined
@@ -133,21 +145,21 @@ def _by_powers(basis: Basis, p: np.ndarray, first: int, end: int, amount: float,
                 blame.axes[a] += amount * abs(p[k]) / total * basis.powers[k, a] / basis.degrees[k]
 
 
-@inlined
-def _to_sources(tape: Tape, models: Models, blame: Blame, i: int, amount: float) -> None:
+@subroutine(_nrt=False, error_model="numpy")
+def _to_sources(tape: Tape, models: Models, i: int, amount: float, blames: np.ndarray, by_miss: bool) -> None:
     total = 0.0
     for e in range(tape.starts[i], tape.starts[i + 1]):
-        total += _contribution(tape, models, i, e)
+        total += _contribution(tape, models, i, e, by_miss)
     if total > 0:
         for e in range(tape.starts[i], tape.starts[i + 1]):
-            blame.widths[tape.sources[e]] += amount * (_contribution(tape, models, i, e) / total)
+            blames[tape.sources[e]] += amount * (_contribution(tape, models, i, e, by_miss) / total)
 
 
 @inlined
-def _contribution(tape: Tape, models: Models, i: int, e: int) -> float:
-    """Estimate how much one source adds to a node's width."""
+def _contribution(tape: Tape, models: Models, i: int, e: int, by_miss: bool) -> float:
+    """Estimate how much one source adds to a node's width, or to its miss."""
     j = tape.sources[e]
-    width = models.hi[j] - models.lo[j]
+    width = models.misses[j] if by_miss else models.hi[j] - models.lo[j]
     if tape.kinds[i] == PRODUCT:
         other = tape.sources[tape.starts[i] + (e == tape.starts[i])]
         return width * max(-models.lo[other], models.hi[other])
