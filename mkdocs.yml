@@ -37,6 +37,9 @@ nav:
       - verifying.md
       - sharpness.md
       - certificates.md
+      - score-proofs.md
+      - proofs.md
+      - rounding.md
       - counts.md
       - rates.md
       - gallery.md

@@ -17,7 +17,7 @@ _HIGHEST_ORDER = 16
 # Kinks keep cells small whatever the order. With fewer than so many for each product, as in the paper's long Taylor
 # series, a higher order pays.
 _KINKS_PER_PRODUCT = 4
-_SERIES_ORDER_BY_DIMENSION = {1: 8, 2: 7, 3: 4}
+_SERIES_ORDER_BY_DIMENSION = {1: 8, 2: 11, 3: 4}
 
 _PATCH_ORDER = 8  # In one or two variables a patch has at least this order, so that many cells can share it.
 
