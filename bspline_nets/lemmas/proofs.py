@@ -48,14 +48,7 @@ class AgainstScore(NamedTuple):
     density: Density
 
 
-class OnRequest(NamedTuple):
-    """A proof that is tried only if the claim is asked for by name, for this reason."""
-
-    proof: Proof
-    reason: str
-
-
-type Proof = OnRequest | NoProof | ImpliedBy | SmallEverywhere | AgainstDiffusedBSpline | AgainstScore
+type Proof = NoProof | ImpliedBy | SmallEverywhere | AgainstDiffusedBSpline | AgainstScore
 
 
 def worked_out(formula: Any) -> Any:

@@ -9,7 +9,7 @@ from commands import command
 import bspline_nets as bn
 from bspline_nets.formulas.parsing import parse_formula
 from bspline_nets.lemmas.claims import coordinate_names
-from bspline_nets.lemmas.proofs import ImpliedBy, OnRequest, worked_out
+from bspline_nets.lemmas.proofs import ImpliedBy, worked_out
 from bspline_nets.reference import Estimate
 from bspline_nets.verify import Axis, Check, checking
 from bspline_nets.verify.claim import Parameters
@@ -148,15 +148,6 @@ def test_a_proof_that_is_refused_fails_a_whole_run_too(monkeypatch):
     monkeypatch.setattr("bspline_nets.verify.prove.claims.certify", refuse)
     (row,) = bn.verify.run(prove=True)
     assert (row.status, row.evidence, row.note) == ("not proved", "measured", "too many cells")
-
-
-def test_a_costly_proof_waits_to_be_asked_for():
-    stated = Check(
-        SQUARE, lambda x: x, 0, proof=OnRequest(ImpliedBy(["x1", "x2"], [(-1, 1)] * 2), "it is slow")
-    )
-    rows = [bn.verify.check(bn.identity(2, 2), stated, 48, prove=prove) for prove in ("where possible", True)]
-    assert outcomes(rows) == [("pass", "measured"), ("pass", "proved")]
-    assert rows[0].note.startswith("it is slow")
 
 
 def test_a_network_row_without_a_method_says_why():

@@ -10,7 +10,7 @@ from ...support.arguments import integer
 from ..claims import LARGEST_ERROR, Check
 from ..lemma import Domain, claim
 from ..parameters import MOST_DIMENSION, MOST_LEVEL, checked_integers, dimension
-from ..proofs import AgainstDiffusedBSpline, NoProof, OnRequest, Proof
+from ..proofs import AgainstDiffusedBSpline, NoProof, Proof
 from ..schedules import beta_function
 from ..times import time_axis
 from .shared import DiffusedTerm
@@ -79,7 +79,4 @@ class DiffusedBSpline(DiffusedTerm):
     def _proof(self) -> Proof:
         if self.d > 1:
             return NoProof("a diffused B-spline can be proved only in one dimension")
-        proof = AgainstDiffusedBSpline(self.k[0], self.j[0], self.l, self.schedule)
-        return (
-            proof if self.compact else OnRequest(proof, "the paper's network is often past a proof's limits")
-        )
+        return AgainstDiffusedBSpline(self.k[0], self.j[0], self.l, self.schedule)

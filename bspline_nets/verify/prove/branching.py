@@ -16,7 +16,7 @@ import numpy as np
 
 from ...costs import TooCostly, limits, scientific
 from ...support.progress import progress
-from .cells.bounding import Cells, Verdicts
+from .cells.batch import Cells, Verdicts
 from .enclosure import Enclosure
 from .frontier import Divider, joined, taken
 from .witness import Witness
@@ -85,7 +85,7 @@ class Search:
             if self._is_at_rest() and not was_at_rest:
                 was_at_rest = True
                 forecast_after = divider.work
-            needed = max(divider.cells_bounded, _CELLS_PER_OPEN_CELL * len(cells.lo))
+            needed: float = max(divider.cells_bounded, _CELLS_PER_OPEN_CELL * len(cells.lo))
             if divider.work >= forecast_after and self._upper < math.inf:
                 forecast_after = math.inf
                 needed = max(needed, self._forecast(cells, verdicts) / _FORECAST_MARGIN)

@@ -14,7 +14,6 @@ from ...lemmas.proofs import (
     AgainstScore,
     ImpliedBy,
     NoProof,
-    OnRequest,
     SmallEverywhere,
     worked_out,
 )
@@ -32,6 +31,7 @@ type Prove = bool | Literal["where possible"]
 
 # A search stops just below its goal. Aiming at this share of the bound leaves room for float64's rounding.
 _AIM = 0.999
+_SCORE_AIM = 0.97  # A score network spans many decades, so it rounds more.
 
 
 class _Found(NamedTuple):
@@ -51,9 +51,6 @@ def with_proof(
 ) -> ClaimResult:
     """Decide a measured result by a certificate, or note what stands in the way of one."""
     is_required = prove != "where possible"
-    if isinstance(request := stated.proof, OnRequest):
-        put_off = NoProof(f"{request.reason}; name the lemma to try it")
-        stated = stated._replace(proof=request.proof if is_required else put_off)
     try:
         found = _attempt(network, stated)
     except ValueError as refusal:
@@ -106,7 +103,9 @@ def _attempt(network: Network | None, stated: Check | Measurement) -> _Found | N
         case Check() as check, AgainstDiffusedBSpline(k, j, l, schedule):
             return _on_its_axes(network, check, DiffusedBSplineTarget(k, j, l, schedule))
         case _, AgainstScore(density) if isinstance(network, ScoreNetwork):
-            score = certify_score(network, density, goal=stated.bound)
+            score = certify_score(network, density, goal=_SCORE_AIM * stated.bound)
+            if score.lower <= stated.bound < score.upper:
+                score = certify_score(network, density, goal=stated.bound)
             return _Found(score.lower, score.upper, {"t": score.at}, score.rounding)
         case Check() as check, None:
             return _on_its_axes(network, check, worked_out(check.formula))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...costs import TooCostly
-from .cells.bounding import MOST_SYMBOLS
+from .cells.models import MOST_SYMBOLS
 from .cells.polynomials import Basis, basis_of
 from .cells.tape import INPUT, KNOWN, PRODUCT, SQUARE, SUM, TABLE, Tape
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from ...costs import TooCostly
 from .cells.allowances import HUGE
-from .cells.bounding import MOST_CASES, NO_NODE, Cells, Verdicts, judged
-from .cells.forward import Patches
+from .cells.batch import MOST_CASES, NO_NODE, Cells, Verdicts
+from .cells.bounding import judged
+from .cells.models import Patches
 from .cells.tape import Tape
 from .effort import PATCH_COST, basis_for, cell_cost, cells_for_teeth
 from .targets.target import Target
@@ -46,7 +47,9 @@ class Divider:
         self._basis = basis_for(tape, len(box))
         terms, d = self._basis.powers.shape
         count = known.count if known else 0
-        self._patches = Patches(*np.empty((2, 0, d)), np.empty((0, count, terms)), np.empty((0, count)))
+        self._patches = Patches(
+            np.empty((0, d)), np.empty((0, d)), np.empty((0, count, terms)), np.empty((0, count))
+        )
         self._patch_of_box: dict[bytes, int] = {}
         magnitudes = np.maximum(-tape.least, tape.greatest)[tape.outputs]
         self.bound_by_ranges = math.inf if known else float(magnitudes.max()) + 0

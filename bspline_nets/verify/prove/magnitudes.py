@@ -3,7 +3,6 @@
 Such a bound is attained, as a clip's is, or is 0. A search over cells rounds, and so could never reach it.
 """
 
-import math
 import sys
 
 import numpy as np
@@ -11,6 +10,7 @@ from gmpy2 import mpq
 
 from ...costs import TooCostly
 from ...network.core import Network
+from .cells.tape import rounded_up
 from .reading.reader import Reader
 
 _MOST_READINGS = 64  # The network is read once for each input that is set to 0.
@@ -30,8 +30,4 @@ def largest_output(network: Network, with_a_zero: bool) -> float:
     for reach in is_free * sys.float_info.max:
         circuit, outputs = reader.read(-reach, reach)
         largest = max(largest, *(circuit.range_of(output).magnitude for output in outputs))
-
-    if largest > sys.float_info.max:
-        return math.inf
-    nearest = float(largest)
-    return nearest if nearest >= largest else math.nextafter(nearest, math.inf)
+    return rounded_up(largest)

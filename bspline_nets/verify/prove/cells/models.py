@@ -1,4 +1,4 @@
-"""The arrays in which a pass over one cell keeps what it knows of each node."""
+"""The arrays that a pass over one cell reads, and those in which it keeps what it knows of each node."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,17 @@ from .tape import Tape
 
 # These say how a miss depends on its sources' misses: not at all, by numbers, or as a product does.
 CUT, LINEAR, QUADRATIC = range(3)
+
+MOST_SYMBOLS = 256  # Each makes every node dearer. It is a choice.
+
+
+class Patches(NamedTuple):
+    """Patches of a target, side by side: corners (n, d), coefficients (n, k, terms) and remainders (n, k)."""
+
+    lo: np.ndarray
+    hi: np.ndarray
+    coefficients: np.ndarray
+    remainders: np.ndarray
 
 
 class Models(NamedTuple):
@@ -60,9 +71,10 @@ class Models(NamedTuple):
     patch: np.ndarray
 
 
-def new_models(tape: Tape, basis: Basis, most_symbols: int) -> Models:
+def new_models(tape: Tape, basis: Basis) -> Models:
     """Make room for one thread's passes."""
     n = len(tape.kinds)
+    most_symbols = min(n, MOST_SYMBOLS)
     patch_terms, d = basis.powers.shape
     return Models(
         polynomials=np.zeros((n, basis.sizes[basis.order])),

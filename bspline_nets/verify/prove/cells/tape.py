@@ -116,7 +116,7 @@ def tape_of(circuit: Circuit, outputs: list[Form], in_pairs: bool = False) -> Ta
         piece_ends[i] = len(pieces)
 
     source_array = np.array(sources, np.uint32)
-    if max(n, np.diff(starts).max()) > MOST_SUMMANDS:
+    if max(n, int(np.diff(starts).max())) > MOST_SUMMANDS:
         raise TooCostly(
             f"the network's circuit has {n:,} nodes, and a proof can follow {MOST_SUMMANDS:,}; "
             "certify one of its blocks, or a network with a larger eps"

@@ -6,7 +6,7 @@ linear in one value becomes a single table of that value, so that hinges which c
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gmpy2 import mpq
@@ -46,7 +46,7 @@ class Circuit:
         Each node, and its range.
     """
 
-    def __init__(self, lo: Sequence[float], hi: Sequence[float]) -> None:
+    def __init__(self, lo: Iterable[float], hi: Iterable[float]) -> None:
         self.nodes: list[Node] = []
         self.ranges: list[Range] = []
         self._numbers: dict[Node, int] = {}

@@ -1,6 +1,6 @@
 """Run a network's steps on forms in place of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 
 from gmpy2 import mpq
@@ -27,7 +27,7 @@ class Reader:
         self._recipe = cache(_recipe)
 
     @collector_paused()
-    def read(self, lo: Sequence[float], hi: Sequence[float]) -> tuple[Circuit, list[Form]]:
+    def read(self, lo: Iterable[float], hi: Iterable[float]) -> tuple[Circuit, list[Form]]:
         """Give the circuit on a box, and the form of each output. At a single point those are exact constants."""
         circuit = Circuit(lo, hi)
         run = _Run(circuit)
@@ -43,7 +43,7 @@ class Reader:
         return circuit, [circuit.gathered(wires[wire]) for wire in self._outputs]
 
 
-def read(network: Network, lo: Sequence[float], hi: Sequence[float]) -> tuple[Circuit, list[Form]]:
+def read(network: Network, lo: Iterable[float], hi: Iterable[float]) -> tuple[Circuit, list[Form]]:
     """Rewrite a network as a circuit on the finite box with these corners. Return it, and each output's form."""
     return Reader(network).read(lo, hi)
 

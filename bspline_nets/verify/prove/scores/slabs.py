@@ -8,7 +8,7 @@ import numpy as np
 from ....costs import TooCostly
 from ....formulas.balls import LEAST_BITS, working_precision
 from ....support.threads import raise_if_cancelled
-from ..cells.forward import Patches
+from ..cells.models import Patches
 from ..targets.diffused import PredictionTarget
 from ..targets.diffused.laws import Law
 from ..targets.diffused.pieces import NormalPiece

@@ -9,7 +9,7 @@ from flint import arb
 from ....costs import TooCostly
 from ....formulas.balls import LEAST_BITS, working_precision
 from ....network.core import Network
-from ..cells.forward import Patches
+from ..cells.models import Patches
 from ..cells.tape import rounded_up, tape_of
 from ..reading import combined, read
 from ..reading.forms import ONE

@@ -18,9 +18,8 @@ from ....support.compilation import inlined, kernel
 from ....support.threads import raise_if_cancelled
 from ..cells.allowances import TINY, UNIT, grown
 from ..cells.backward import Multipliers, backward, new_multipliers
-from ..cells.bounding import MOST_SYMBOLS
-from ..cells.forward import ENCLOSED, Patches, forward
-from ..cells.models import Models, new_models
+from ..cells.forward import ENCLOSED, forward
+from ..cells.models import Models, Patches, new_models
 from ..cells.polynomials import Basis, basis_of
 from ..cells.splitting import Blame, assign_blame, clear, new_blame
 from ..cells.tape import Tape
@@ -92,7 +91,7 @@ def sweep(
     times = _slot_ends(start, end)
     stack, height = _first_cells(patches, times)
     basis = basis_of(2, 1, PATCH_ORDER)
-    models = new_models(tape, basis, min(len(tape.kinds), MOST_SYMBOLS))
+    models = new_models(tape, basis)
     room = _Room(np.zeros(2), np.zeros(2), models, new_multipliers(models), new_blame(tape, 2))
     sums = np.zeros((2 * (len(times) - 1), 4))
 
