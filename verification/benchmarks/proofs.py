@@ -1,6 +1,6 @@
 """Time the proofs, and print their enclosures as a Markdown table.
 
-Arguments choose the rows whose names contain them. The whole table takes about a quarter of an hour, and needs torch.
+Arguments choose the rows whose names contain them. The whole table takes about seven minutes, and needs torch.
 """
 
 import sys
@@ -102,8 +102,8 @@ def main(wanted: list[str]) -> None:
         seconds = time.perf_counter() - start
         eps = network.about.parameters.get("eps")
         sizes = f"{network.size.S:,} | {f'{eps:.0e}' if eps else ''}"
-        ends = f"{found.lower:.2e} | {found.upper:.2e} | {found.rounding:.0e}"
-        print(f"| {name} | {sizes} | {ends} | {seconds:.2g} |", flush=True)
+        ends = f"{found.lower:.2e} | {found.upper:.2e} | {float(f'{found.rounding:.1g}'):g}"
+        print(f"| {name} | {sizes} | {ends} | {float(f'{seconds:.2g}'):g} |", flush=True)
 
 
 if __name__ == "__main__":
