@@ -31,9 +31,8 @@ POINTS = 2000  # Each round of sampling takes so many, nearer to the worst point
 SHRINKING = (1, 1e-1, 1e-2, 1e-3)
 FORMULA_ROUNDING = 1e-14  # This allows for NumPy's value of the formula, relative to its size.
 DIGITS = 60
-USEFUL = (
-    4  # A useful upper end is within this factor of the sampled error, or of the unchanged network's eps.
-)
+# A useful upper end is within this factor of the sampled error, or of the unchanged network's eps.
+USEFUL = 4
 LEAST_USEFUL_SHARE = 0.5
 
 CENTRED = (-1, 1)

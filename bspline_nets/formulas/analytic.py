@@ -129,9 +129,8 @@ def _divided_by_argument(g: Callable[[arb_series], arb_series], x: arb_series) -
 
 def _complex_function(name: str, z: acb) -> acb:
     if name in ("log", "sqrt"):
-        return _finite(
-            getattr(z, name)(analytic=True)
-        )  # The result is not finite if z touches the branch cut.
+        # The result is not finite if z touches the branch cut.
+        return _finite(getattr(z, name)(analytic=True))
     if name == "exprel":
         return _finite(z.hypgeom_1f1(1, 2))  # Kummer's function 1F1(1; 2; z) is (exp(z) - 1) / z.
     if name == "atan" and z.real.contains(0) and not abs(z.imag) < 1:

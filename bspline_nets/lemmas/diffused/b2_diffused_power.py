@@ -31,9 +31,8 @@ class DiffusedPower(DiffusedTerm):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_beta(
-            self.schedule
-        )  # Both networks take m and sigma as inputs, and rely on how they are tied.
+        # Both networks take m and sigma as inputs, and rely on how they are tied.
+        require_beta(self.schedule)
         self.k = integer("k", _single("k", self.k), 0, MOST_LEVEL)
         self.j = integer("j", _single("j", self.j))
         support_end = self.j + self.l + 1

@@ -26,12 +26,10 @@ _CLOSE = 1.02  # An upper end within this factor of that has come to rest.
 
 # Work is counted in multiply-adds. Once the upper end is good enough, the search may spend this much on tightening it.
 _SPARE_WORK = 4e9  # This takes about two seconds.
-_WORK_PER_DOUBLING = (
-    1e11  # With no eps to meet, an upper end of twice its level is good enough after this much.
-)
-_SHARE_OF_LIMIT = (
-    0.02  # A search may take this share of `limits.work`, which is by default about ten minutes.
-)
+# With no eps to meet, an upper end of twice its level is good enough after this much.
+_WORK_PER_DOUBLING = 1e11
+# A search may take this share of `limits.work`, which is by default about a quarter of an hour.
+_SHARE_OF_LIMIT = 0.02
 _BYTES_PER_CELL = 1000  # This allows for the copies that one round makes.
 _CELLS_PER_OPEN_CELL = 4  # A search bounds about so many cells for each that it must hold at once.
 
@@ -74,10 +72,8 @@ class Search:
                 break
             if self._is_good():
                 spare_until = min(spare_until, divider.work + _SPARE_WORK)
-                can_tighten = (
-                    divider.cells_for_teeth * divider.cell_cost < _SPARE_WORK or not self._is_at_rest()
-                )
-                if divider.work > spare_until or not can_tighten:
+                can_see_teeth = divider.cells_for_teeth * divider.cell_cost < _SPARE_WORK
+                if divider.work > spare_until or (self._is_at_rest() and not can_see_teeth):
                     break
                 continue
 
@@ -179,9 +175,8 @@ class Search:
 
     def _is_done(self, verdicts: Verdicts, enough: float) -> np.ndarray:
         is_stuck = (verdicts.axis < 0) & (verdicts.node < 0)
-        return is_stuck | (
-            verdicts.bound <= np.maximum(self._retiring(verdicts.floor) + verdicts.blur, enough)
-        )
+        low_enough = np.maximum(self._retiring(verdicts.floor) + verdicts.blur, enough)
+        return is_stuck | (verdicts.bound <= low_enough)
 
     def _rests(self, verdicts: Verdicts) -> np.ndarray:
         """Mark the cells whose bound is nearly all floor and teeth."""

@@ -53,7 +53,8 @@ def enclosure(
         found = cells.enclosure()
     except TooCostly:
         return exact_enclosure(network, target, lo, hi)
-    if found.upper > GAP * found.lower if goal is None else found.lower <= goal < found.upper:
+    has_gap = found.upper > GAP * found.lower if goal is None else found.lower <= goal < found.upper
+    if has_gap:
         with suppress(TooCostly):
             return exact_enclosure(network, target, lo, hi)
     return found

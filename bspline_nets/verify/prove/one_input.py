@@ -156,9 +156,8 @@ class _Search:
 
     def _value(self, x: mpq) -> arb:
         point = to_ball(x)
-        expansion = enclosures.taylor_series(
-            self._target, point
-        )  # quick, but only where the target is smooth
+        # This is quick, but works only where the target is smooth.
+        expansion = enclosures.taylor_series(self._target, point)
         return enclosures.values(self._target, point, point) if expansion is None else expansion[0]
 
     def _curvature(self, lo: mpq, hi: mpq) -> _Curvature | None:

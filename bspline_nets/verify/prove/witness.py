@@ -18,9 +18,8 @@ _SEARCH_WORK = 2e9
 _FEWEST_POINTS = 64
 _MOST_POINTS = 50_000
 
-_WORTH_PROVING = (
-    1.001  # A point is evaluated exactly if floats say that it is worse than the best by this factor.
-)
+# A point is evaluated exactly if floats say that it is worse than the best by this factor.
+_WORTH_PROVING = 1.001
 
 
 class Witness:

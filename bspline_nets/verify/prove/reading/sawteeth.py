@@ -23,9 +23,8 @@ from .nodes import Deficit, Fold, Noise
 from .steps import MOST_FOLDS
 
 _ROUNDED = mpq(1, 2**20)  # A weight may be off by this share of the factor, which covers float32's rounding.
-_NEGLIGIBLE = mpq(
-    1, 2**44
-)  # A deficit below this share of the factors is noise, and is not bounded cell by cell.
+# A deficit below this share of the factors is noise, and is not bounded cell by cell.
+_NEGLIGIBLE = mpq(1, 2**44)
 
 
 class _Sum(NamedTuple):

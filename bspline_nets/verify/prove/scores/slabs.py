@@ -28,9 +28,8 @@ _USUAL_MASS = 1e-3
 _LOG_P_SHARE = 0.5
 _LOOSEST_LOG_P = 1.0
 
-_SIGMA_HARM = (
-    4  # A relative change in sigma harms a patch about as much as so many deviations along x. It is tuned.
-)
+# A relative change in sigma harms a patch about as much as so many deviations along x. It is tuned.
+_SIGMA_HARM = 4
 _MOST_TIME_HALVINGS = 10  # This is fewer than the levels of a strip's tree.
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from ....costs import TooCostly
 from ..monomials import exponents
 
-ROUNDOFF = (
-    2.0**-53
-)  # One float64 operation errs by at most this share of its exact result, unless it underflows.
+# One float64 operation errs by at most this share of its exact result, unless it underflows.
+ROUNDOFF = 2.0**-53
 
 # A product then has tables of 100 MB. It also keeps every sum far shorter than the 2^22 terms that `models` allows for.
 _MOST_PAIRS = 4_000_000

@@ -17,9 +17,8 @@ from .integrals import Integrals, Line, bell, window
 from .laws import Law
 from .pieces import Piece, Stretch, exactly
 
-_DEVIATIONS = (
-    10  # The polynomial must fit this far out. Beyond, the kernel is under 1e-21 of its largest value.
-)
+# The polynomial must fit this far out. Beyond, the kernel is under 1e-21 of its largest value.
+_DEVIATIONS = 10
 
 # These three only decide when the attempt is worth its time.
 _DEGREE = 10

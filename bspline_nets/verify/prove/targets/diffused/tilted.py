@@ -22,12 +22,10 @@ from .laws import Block, Law
 from .posterior import LARGEST_TILT, MOST_BLOCKS, MOST_POWERS, Posterior, on_grid
 from .rounded import UNDERFLOW, exp_above
 
-_DEVIATIONS = (
-    16  # Further out the kernel is under 1e-55 of its largest value, and the law is bounded wholesale.
-)
-_WIDEST_BLOCK = (
-    0.7  # The half-width h is at most this many times sigma / m. Wider blocks lose digits in the tails.
-)
+# Further out the kernel is under 1e-55 of its largest value, and the law is bounded wholesale.
+_DEVIATIONS = 16
+# The half-width h is at most this many times sigma / m. Wider blocks lose digits in the tails.
+_WIDEST_BLOCK = 0.7
 _WIDEST_BOX = 1.0  # If x changes alpha by more, the series is useless, and is not worth its time.
 _HOLDER = 16  # The law's part that is left out has its first moment bounded through this one.
 _MOST_ORDER = (MOST_POWERS - 5) // 2  # The remainder of order n needs the moments up to 2 n + 4.
@@ -135,9 +133,8 @@ def _series_remainders(posterior: Posterior, A: float, B: float, order: int) -> 
     r = (A + B * posterior.reaches) * posterior.reaches * _OUTWARDS
     growth = np.where(r < n, (n + 1) / (n + 1 - r), exp_above(r))
     sizes = growth @ (abs(posterior.moments) + posterior.errors)
-    sizes[1::2] = np.sqrt(sizes[:-1:2]) * np.sqrt(
-        sizes[2::2]
-    )  # The Cauchy-Schwarz inequality, for odd powers of |v|.
+    # The Cauchy-Schwarz inequality, for odd powers of |v|.
+    sizes[1::2] = np.sqrt(sizes[:-1:2]) * np.sqrt(sizes[2::2])
 
     of_A = np.cumprod(np.concatenate([[1], A / np.arange(1, n + 1)]))  # A^i / i!
     of_B = np.cumprod(np.concatenate([[1], B / np.arange(1, n + 1)]))
