@@ -138,7 +138,8 @@ def claims_of(network: Network) -> list[tuple[Claim, dict[str, Any]]]:
         return _own_claims_of(network)
     if network.about.is_score:
         raise ValueError(
-            "a score network does not record its density; measure it with score_error(network, density, t)"
+            "a score network does not record its density; measure it with score_error(network, density, t), "
+            "or prove it with certify_score(network, density)"
         )
     found = []
     try:  # a file may record anything, and the lemma's record is what checks it

@@ -86,3 +86,18 @@ def test_too_many_pieces_are_left_to_the_cells(monkeypatch):
 def test_bad_input_names_its_cause(net, target, interval, message):
     with pytest.raises(ValueError, match=message):
         bn.certify(net, target, interval)
+
+
+@pytest.mark.parametrize("target", ["x + (x >= 1)", "x - 1 + (x > 0)", "x + (0.5 <= x <= 0.5)"])
+def test_a_jump_at_a_single_point_is_bounded(target):
+    assert 1 <= bn.certify(bn.identity(1, 2), target, (0, 1)).upper < 1.01
+
+
+def test_a_kink_in_a_very_wide_interval_is_reached():
+    magnitude = bn.Network([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    assert bn.certify(magnitude, "abs(x)", (-1e70, 1e70)).upper <= 1e-30
+
+
+def test_a_negative_goal_is_refused():
+    with pytest.raises(ValueError, match="at least 0"):
+        bn.certify(bn.identity(1, 2), "x", (0, 1), goal=-1)

@@ -85,7 +85,8 @@ def certify(
             f"certify needs a Network, but it was given {brief(network)}; bn.from_torch and bn.load return one"
         )
     ends = _checked_box(box, network.n_inputs)
-    goal = None if goal is None else real("goal", goal)
+    if goal is not None and (goal := real("goal", goal)) < 0:
+        raise ValueError(f"goal bounds an error, so it must be at least 0, but it is {goal}")
     found = enclosure(network, _checked_target(target, network), ends, goal)
     rounding = float(float64_rounding(network, *ends.T).max())
     at = found.at[0] if network.n_inputs == 1 else found.at

@@ -12,8 +12,8 @@ from .cells.bounding import judged
 from .cells.models import Patches
 from .cells.tape import Tape
 from .effort import PATCH_COST, basis_for, cell_cost, cells_for_teeth
+from .enclosure import undefined
 from .targets.target import Target
-from .witness import undefined
 
 _CHUNK_WORK = 5e7  # Ctrl-C takes effect between chunks of so many multiply-adds.
 _NARROWEST = 2.0**-200  # A cell that is this share of the box along every axis is not divided.

@@ -20,7 +20,7 @@ from .differences import FormulaForms, difference
 from .enclosure import Enclosure
 from .frontier import Divider
 from .one_input import GAP, exact_enclosure
-from .pieces import MOST_PIECES_IN_ALL
+from .pieces import MOST_PIECES_IN_ALL, TooManyPieces
 from .reading import nodes
 from .reading.reader import Reader
 from .targets.formulas import FormulaTarget
@@ -45,8 +45,12 @@ def enclosure(
     pieces = cells.guessed_pieces()
     # An error that cancels exactly is seen at once in the circuit, where the pieces would leave a ball's radius.
     if pieces <= _QUICK_PIECES and not cells.is_decided_by_ranges():
-        with suppress(TooCostly):
+        try:
             return exact_enclosure(network, target, lo, hi, _QUICK_PIECES)
+        except TooManyPieces:
+            pass
+        except TooCostly:  # The enclosure did not close, and would not at a second try.
+            return cells.enclosure()
     if pieces > MOST_PIECES_IN_ALL:
         return cells.enclosure()
     try:

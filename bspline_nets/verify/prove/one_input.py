@@ -20,7 +20,7 @@ from ...formulas import enclosures
 from ...formulas.balls import to_ball, working_precision
 from ...network.core import Network
 from ...network.tracing import trace
-from .enclosure import Enclosure
+from .enclosure import Enclosure, undefined
 from .pieces import MOST_PIECES_IN_ALL, Polyline, follow
 
 GAP = 1.002  # the ratio of upper to lower at which the search stops
@@ -28,7 +28,7 @@ _NEGLIGIBLE = 1e-30  # it also stops at this upper bound, since an error of 0 ha
 _OUTWARDS = 1 + 2.0**-48  # covers the rounding of the few float64 operations on bounds
 
 _BITS = 256
-_NARROWEST = mpq(1, 2**230)  # share of the interval; a piece this narrow is near what those bits resolve
+_NARROWEST = mpq(1, 2**230)  # A piece that is this share of its place is near what those bits resolve.
 
 # The search may halve this many pieces, and so many more for each that the network has.
 _MOST_SPLITS = 200_000
@@ -95,7 +95,10 @@ class _Search:
         for _ in range(_MOST_SPLITS + _SPLITS_PER_PIECE * len(points)):
             worst = heapq.heappop(heap)
             upper = -worst.negated_bound
-            if upper <= max(GAP * self._lower, _NEGLIGIBLE):
+            is_stuck = not self._can_halve(worst)  # That happens at a pole, and can at a jump.
+            if is_stuck and math.isinf(upper):
+                raise undefined([float(worst.left.x)], "near")
+            if is_stuck or upper <= max(GAP * self._lower, _NEGLIGIBLE):
                 return Enclosure(self._lower, upper, (self._at,), pieces=len(points) - 1)
             for half in self._halves(worst.left, worst.right):
                 heapq.heappush(heap, half)
@@ -114,11 +117,11 @@ class _Search:
         heapq.heapify(heap)
         return heap
 
+    def _can_halve(self, piece: _Piece) -> bool:
+        scale = max(abs(piece.left.x), min(self._hi - self._lo, 1))
+        return piece.right.x - piece.left.x >= _NARROWEST * scale
+
     def _halves(self, left: _Point, right: _Point) -> list[_Piece]:
-        if right.x - left.x < _NARROWEST * (self._hi - self._lo):
-            raise ValueError(
-                f"the target is unbounded or undefined near x = {float(left.x):.9g}; leave that point out"
-            )
         middle = self._point((left.x + right.x) / 2, (left.y + right.y) / 2)
         halves = []
         for a, b in pairwise([left, middle, right]):
@@ -131,9 +134,7 @@ class _Search:
         """Enclose the error at one point, and raise the lower bound if it is the largest so far."""
         error = to_ball(y) - self._value(x)
         if not error.is_finite():
-            raise ValueError(
-                f"the target is unbounded or undefined at x = {float(x):.9g}; leave that point out"
-            )
+            raise undefined([float(x)], "at")
         above, below = float(error.upper()), -float(error.lower())
         certain = -min(above, below) / _OUTWARDS  # the enclosure's distance from 0
         if certain > self._lower:

@@ -20,6 +20,10 @@ MOST_PIECES_IN_ALL = 5_000_000
 _ZERO = mpq(0)
 
 
+class TooManyPieces(TooCostly):
+    """The pieces pass a limit."""
+
+
 class Polyline(NamedTuple):
     """The function ``value + slope (x - lo)``, plus ``change * relu(x - kink)`` for each kink inside the interval."""
 
@@ -108,7 +112,7 @@ class _Follower:
     def _count(self, pieces: int) -> None:
         self._pieces += pieces
         if pieces > MOST_PIECES or self._pieces > self._most:
-            raise TooCostly(
+            raise TooManyPieces(
                 f"the network has too many linear pieces to follow: the limits are {MOST_PIECES:,} for one neuron and "
                 f"{self._most:,} for all; certify a shorter interval, or a network with a larger eps"
             )

@@ -8,6 +8,7 @@ from ...formulas.balls import to_ball, working_precision
 from ...lemmas.claims import Axis
 from ...network.core import Network
 from ..measure.search import search
+from .enclosure import undefined
 from .reading.reader import Reader
 from .targets.target import Target
 
@@ -73,10 +74,3 @@ class Witness:
     def _errors(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             return abs(self._network(points) - self._target(points)).max(axis=1)
-
-
-def undefined(point: np.ndarray, preposition: str) -> ValueError:
-    """Make the error for a target that has no bound at, or near, a point."""
-    coordinates = ", ".join(f"{x:.9g}" for x in point)
-    place = f"x = {coordinates}" if len(point) == 1 else f"({coordinates})"
-    return ValueError(f"the target is unbounded or undefined {preposition} {place}; leave that point out")
