@@ -9,7 +9,7 @@ the error at the certificate's point, in rationals. A refusal is sound, and so i
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -137,12 +137,18 @@ def sampled_error(layers: Layers, function: Callable, box: np.ndarray, rng: np.r
     return errors.max()
 
 
-def exact_error(layers: Layers, formula: sympy.Expr, names: list[str], point: np.ndarray) -> sympy.Expr:
+def rational_pass(layers: Iterable[tuple[sparse.csr_array, np.ndarray]], point: Iterable[float]) -> list[mpq]:
+    """Give the outputs at one point, exactly."""
     values = [mpq(x) for x in point]
     for i, (A, b) in enumerate(layers):
         values = [max(value, 0) for value in values] if i else values
         terms = [mpq(weight) * values[j] for weight, j in zip(A.data, A.indices, strict=True)]
         values = [sum(terms[A.indptr[row] : A.indptr[row + 1]], mpq(bias)) for row, bias in enumerate(b)]
+    return values
+
+
+def exact_error(layers: Layers, formula: sympy.Expr, names: list[str], point: np.ndarray) -> sympy.Expr:
+    values = rational_pass(layers, point)
     true = formula.subs({name: sympy.Rational(x) for name, x in zip(names, point.tolist(), strict=True)})
     return abs(sympy.Rational(*map(int, values[0].as_integer_ratio())) - true).evalf(DIGITS)
 

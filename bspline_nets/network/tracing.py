@@ -61,7 +61,7 @@ def find_steps(root: Node) -> tuple[list[Leaf], list[Step], np.ndarray]:
 
     A step's ``tape`` is an index into the leaves. This raises `TooCostly` as `trace` does.
     """
-    calls, outputs = find_calls(root)
+    calls, outputs = _find_calls(root)
 
     leaves = list(dict.fromkeys(leaf for _, leaf in calls))
     number_of = {leaf: number for number, leaf in enumerate(leaves)}
@@ -79,7 +79,7 @@ def _tape(leaf: Leaf) -> Tape:
     return Tape.plan(Neurons.from_layers(leaf.n_inputs, layers))
 
 
-def find_calls(root: Node) -> tuple[_Calls, _Wires]:
+def _find_calls(root: Node) -> tuple[_Calls, _Wires]:
     """Follow the input wires through the graph. Return the distinct calls, and the wires of the outputs.
 
     The inputs have level 0. A call, and each wire that it writes, has one more than the highest level that it reads.

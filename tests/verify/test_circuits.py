@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 from hypothesis import given, settings, strategies as st
+from mutations import rational_pass
 from oracles import layer_lists
 
 import bspline_nets as bn
@@ -17,12 +18,7 @@ from bspline_nets.verify.prove.reading.multiplier import copies_in
 
 
 def rational_forward(net, point):
-    values = [mpq(x) for x in point]
-    for i, (A, b) in enumerate(net.layers()):
-        values = [max(value, 0) for value in values] if i else values
-        terms = [mpq(weight) * values[j] for weight, j in zip(A.data, A.indices, strict=True)]
-        values = [sum(terms[A.indptr[row] : A.indptr[row + 1]], mpq(bias)) for row, bias in enumerate(b)]
-    return values
+    return rational_pass(net.layers(), point)
 
 
 def node_values(circuit, point):

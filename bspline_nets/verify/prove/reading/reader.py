@@ -7,7 +7,7 @@ from gmpy2 import mpq
 
 from ....network.core import Network
 from ....network.graph import Leaf
-from ....network.tracing import find_calls
+from ....network.tracing import find_steps
 from ....support.collector import collector_paused
 from .circuit import Circuit
 from .forms import Form, combined
@@ -23,7 +23,7 @@ class Reader:
     """A network's steps, which are listed once and can then be run on any box."""
 
     def __init__(self, network: Network) -> None:
-        self._calls, self._outputs = find_calls(network.graph)
+        self._leaves, self._steps, self._outputs = find_steps(network.graph)
         self._recipe = cache(_recipe)
 
     @collector_paused()
@@ -32,15 +32,16 @@ class Reader:
         circuit = Circuit(lo, hi)
         run = _Run(circuit)
         wires = dict(enumerate(circuit.inputs))
-        for level, leaf in sorted(self._calls, key=lambda level_and_leaf: level_and_leaf[0]):
-            for call in self._calls[level, leaf]:
-                inputs = [wires[wire] for wire in call[: leaf.n_inputs]]
+        for step in self._steps:
+            leaf = self._leaves[step.tape]
+            for reads, writes in zip(step.reads.tolist(), step.writes.tolist(), strict=True):
+                inputs = [wires[wire] for wire in reads]
                 try:
                     outputs = run.through(self._recipe(leaf, with_multipliers=True), inputs)
                 except _OutOfRange:
                     outputs = run.through(self._recipe(leaf, with_multipliers=False), inputs)
-                wires.update(zip(call[leaf.n_inputs :], outputs, strict=True))
-        return circuit, [circuit.gathered(wires[wire]) for wire in self._outputs]
+                wires.update(zip(writes, outputs, strict=True))
+        return circuit, [circuit.gathered(wires[wire]) for wire in self._outputs.tolist()]
 
 
 def read(network: Network, lo: Iterable[float], hi: Iterable[float]) -> tuple[Circuit, list[Form]]:
