@@ -8,50 +8,50 @@ theme:
   name: readthedocs
 nav:
   - Quick start: index.md
-  - Networks and notation: networks.md
+  - Networks and notation: reference/networks.md
   - Building:
-      - formulas.md
-      - constructions.md
-      - inside.md
-      - compact.md
-      - separated.md
-      - folded.md
-      - composite.md
-      - functions.md
-      - your-own-lemma.md
-      - scores.md
+      - reference/formulas.md
+      - reference/constructions.md
+      - reference/inside.md
+      - reference/compact.md
+      - explanations/separated.md
+      - explanations/folding.md
+      - explanations/composite.md
+      - reference/functions.md
+      - reference/own-claims.md
+      - reference/scores.md
   - Exact scores:
-      - densities.md
-      - chains.md
-      - targets.md
-      - schedules.md
-      - predictions.md
+      - reference/densities.md
+      - reference/chains.md
+      - reference/targets.md
+      - reference/schedules.md
+      - reference/predictions.md
   - Using scores:
-      - testing-samplers.md
-      - sampling.md
-      - learning.md
-      - fitting.md
-      - export.md
-      - training.md
+      - reference/testing-samplers.md
+      - reference/sampling.md
+      - reference/learning.md
+      - explanations/fitting.md
+      - reference/export.md
+      - reference/training.md
   - Checking:
-      - verifying.md
-      - sharpness.md
-      - certificates.md
-      - score-proofs.md
-      - proofs.md
-      - rounding.md
-      - counts.md
-      - rates.md
-      - gallery.md
+      - reference/verifying.md
+      - reference/sharpness.md
+      - reference/certificates.md
+      - explanations/score-proofs.md
+      - explanations/proofs.md
+      - explanations/rounding.md
+      - reference/counts.md
+      - reference/rates.md
+      - reference/plots.md
   - The paper:
-      - lemmas.md
-      - claims.md
-      - departures.md
-      - sizes.md
+      - reference/lemmas.md
+      - reference/claims.md
+      - explanations/departures.md
+      - reference/sizes.md
   - Reference:
-      - api.md
-      - files.md
-      - environments.md
+      - reference/api.md
+      - reference/files.md
+      - reference/environments.md
       - performance.md
       - contributing.md
 markdown_extensions:

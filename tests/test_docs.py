@@ -13,8 +13,8 @@ import bspline_nets as bn
 from bspline_nets.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLES = {"lemma_table.py": "claims.md", "parameter_counts.py": "sizes.md"}
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+TABLES = {"lemma_table.py": "reference/claims.md", "parameter_counts.py": "reference/sizes.md"}
 RUN_ELSEWHERE = (
     "refusals.py",
     "wide_sweep.py",
@@ -92,12 +92,12 @@ def test_the_gallery_script_has_every_picture():
 
 def test_every_departure_names_its_test():
     tests = set(re.findall(r"def (test_\w+)", (ROOT / "tests/paper/test_departures.py").read_text()))
-    assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/departures.md").read_text())) == tests
+    assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/explanations/departures.md").read_text())) == tests
 
 
 def test_the_coverage_table_names_real_functions_and_tests_and_every_claim():
     text, tests = (
-        (ROOT / "docs/lemmas.md").read_text(),
+        (ROOT / "docs/reference/lemmas.md").read_text(),
         "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))),
     )
     rows = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("| ")]
@@ -109,7 +109,9 @@ def test_the_coverage_table_names_real_functions_and_tests_and_every_claim():
 
 
 def test_the_api_reference_has_every_public_name():
-    listed = re.findall(r"^::: bspline_nets\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    listed = re.findall(
+        r"^::: bspline_nets\.(\w+)$", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE
+    )
     assert set(bn.__all__) - set(listed) == {"limits"}
 
 

@@ -1,4 +1,4 @@
-"""Print the table of claims for docs/claims.md."""
+"""Print the table of claims for docs/reference/claims.md."""
 
 from bspline_nets.verify import CLAIMS
 

@@ -1,6 +1,6 @@
 """Build the score networks of chains in 5 to 40 dimensions, and of normal mixtures, and measure each one.
 
-It prints the tables of docs/composite.md. Arguments choose among them: chains, per-axis, mixtures.
+It prints the tables of docs/explanations/composite.md. Arguments choose among them: chains, per-axis, mixtures.
 """
 
 import sys

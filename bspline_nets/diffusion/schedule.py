@@ -386,7 +386,7 @@ def is_same_process(one: Schedule, other: Schedule) -> bool:
 
 
 def to_record(schedule: Schedule) -> dict[str, Any]:
-    """Describe a schedule in the types of JSON, under the names that docs/files.md fixes.
+    """Describe a schedule in the types of JSON, under the names that docs/reference/files.md fixes.
 
     Examples
     --------

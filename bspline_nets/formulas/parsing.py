@@ -49,7 +49,7 @@ def parse_formula(text: str, variables: Sequence[str], take_limits: bool = True)
     """Read ``text`` as a real function of ``variables``, without running it.
 
     A formula holds numbers (read exactly), ``pi``, ``e``, ``+ - * /``, powers (``^`` or ``**``) and the usual
-    functions, which docs/formulas.md lists. A product may leave out its sign, as in ``2x(1 - x)``.
+    functions, which docs/reference/formulas.md lists. A product may leave out its sign, as in ``2x(1 - x)``.
     A comparison such as ``(0 < x <= 1)`` is 1 where it holds and 0 elsewhere; ``step(x)`` is ``(x >= 0)``.
 
     Parameters

@@ -63,7 +63,7 @@ def check_parts(expr: sympy.Expr) -> None:
         name = node.func.__name__
         if not (is_plain or name in _UFUNCS):
             raise ValueError(
-                f"cannot bound {name}; write the formula as text, with the functions of docs/formulas.md"
+                f"cannot bound {name}; write the formula as text, with the functions of docs/reference/formulas.md"
             )
 
 

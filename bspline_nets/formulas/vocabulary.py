@@ -1,4 +1,4 @@
-"""The names of constants and functions that a formula may use. docs/formulas.md lists them for users."""
+"""The names of constants and functions that a formula may use. docs/reference/formulas.md lists them for users."""
 
 import sympy
 

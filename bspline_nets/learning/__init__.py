@@ -1,6 +1,7 @@
 """Learn densities and their parameters from data.
 
-`fitting.fit` is the place to start, and docs/fitting.md explains its method. A fit passes through these modules:
+`fitting.fit` is the place to start, and docs/explanations/fitting.md explains its method. A fit passes through these
+modules:
 
 ===========  =====================================================================================
 The rows     `preparing` checks a table and turns it into `rows`, with `weights` and `rounding`.

@@ -1,4 +1,4 @@
-"""Learn a density from a table. docs/fitting.md explains the method.
+"""Learn a density from a table. docs/explanations/fitting.md explains the method.
 
 The table becomes rows on the cube. Candidate laws are then fitted one after another, until one agrees with the rows.
 """

@@ -1,6 +1,7 @@
 """The file in which a sweep keeps its results, so that an interrupted one can resume.
 
-It is JSON Lines: a header that names the function, and then a line for each finished case. docs/files.md describes it.
+It is JSON Lines: a header that names the function, and then a line for each finished case. docs/reference/files.md
+describes it.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The .npz file of a fitted model. docs/files.md lists its entries."""
+"""The .npz file of a fitted model. docs/reference/files.md lists its entries."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Save a network to an .npz file, and read it back. docs/files.md describes the format.
+"""Save a network to an .npz file, and read it back. docs/reference/files.md describes the format.
 
 A file of kind "graph" holds each distinct layer once, with exact weights, and the nodes that join and name them. A
 *plain* file, of kind "layers", holds every layer in float64, so that SciPy alone can run it.

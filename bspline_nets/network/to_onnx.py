@@ -16,7 +16,7 @@ from .. import __version__
 from ..costs import TooCostly, limits
 from .ragged import row_starts, rows_and_offsets
 
-BYTES_PER_WEIGHT = 100  # This is the budget that docs/export.md promises for each non-zero.
+BYTES_PER_WEIGHT = 100  # This is the budget that docs/reference/export.md promises for each non-zero.
 _BYTES_PER_LAYER = 150  # This is an allowance for a dense layer's names and shapes.
 # This is a rough allowance for the many nodes of a sparse layer.
 _BYTES_PER_SPARSE_LAYER = 10 * _BYTES_PER_LAYER

@@ -13,7 +13,7 @@ n = l' + 2 s + 1, and integrates in closed form. The result is (37):
                                                         f_7 = f_3 f_4 f_5 f_6
 
 The integrand of phi_dif,2 has the further factor u, which only adds 1 to n. `b2_budget` chooses A, S and the accuracy
-of each sub-network. The printed (37) has several slips, which docs/departures.md lists.
+of each sub-network. The printed (37) has several slips, which docs/explanations/departures.md lists.
 """
 
 import math

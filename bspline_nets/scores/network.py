@@ -86,7 +86,7 @@ class ScoreNetwork(Network):
         switches: Sequence[Handover] | None = None,
         frame: Frame | None = None,
     ) -> Self:
-        """Make the network, and enter its fields in the record under the names that docs/files.md fixes.
+        """Make the network, and enter its fields in the record under the names that docs/reference/files.md fixes.
 
         Parameters
         ----------

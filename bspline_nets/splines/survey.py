@@ -20,7 +20,8 @@ _DEGREE = _NODES - 2
 
 # The rest are choices that trade the narrowest feature that is found against the survey's time.
 _NEGLIGIBLE = 1e-10  # the share of the mass that one cell may get wrong
-# By dimension, the level on which a callable starts. docs/densities.md gives the spacing of its first samples.
+# By dimension, the level on which a callable starts. docs/reference/densities.md gives the spacing of its first
+# samples.
 _CALLABLE_LEVELS = {1: 13, 2: 6, 3: 3, 4: 1, 5: 0, 6: 0}
 _MOST_SAMPLES = {1: 2**19, 2: 2**22, 3: 2**22, 4: 2**23, 5: 2**23, 6: 2**24}
 _SPENT_AT_ONCE = 1 / 8  # of the samples that are left, so that the worst cells can be followed far down

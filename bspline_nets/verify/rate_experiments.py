@@ -2,7 +2,7 @@
 
 Theorem 3.1 says that a network made from N B-splines is within N^(-s/d) of the score. Theorem 5.1 says that n draws
 give the density to within n^(-s/(2s + d)) in total variation. Both hold up to powers of a logarithm. Each seed gives
-one density, on which both are measured against the exact law. docs/rates.md explains how to read the result.
+one density, on which both are measured against the exact law. docs/reference/rates.md explains how to read the result.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -110,7 +110,7 @@ def fitted_slope(sizes: ArrayLike, values: ArrayLike) -> tuple[float, float]:
 
 @dataclass(repr=False)
 class RateReport(Tabulated):
-    """Errors against N, S and n, with their slopes. `rates` makes one, and docs/rates.md explains its tables.
+    """Errors against N, S and n, with their slopes. `rates` makes one, and docs/reference/rates.md explains its tables.
 
     Parameters
     ----------

@@ -29,7 +29,7 @@ class ClaimResult(printing.Tabulated):
     lemma, claim, construction, parameters
         Which claim of the table this is, and its parameters. They are empty for a `Check` of your own.
     status
-        "pass", "fail", "not proved", "counted only" or "refused"; docs/verifying.md explains them.
+        "pass", "fail", "not proved", "counted only" or "refused"; docs/reference/verifying.md explains them.
     error
         The largest error that was found if it is measured, and an upper bound if it is proved to pass. If it is
         proved to fail, the error is at least this.

@@ -1,4 +1,4 @@
-"""Each repair in docs/departures.md: the printed formula fails, and what the package builds holds."""
+"""Each repair in docs/explanations/departures.md: the printed formula fails, and what the package builds holds."""
 
 import math
 

@@ -250,7 +250,7 @@ def without_numbers(text):
     return re.sub(r"-?\d[\d.e-]*", "#", text).split()
 
 
-@pytest.mark.parametrize("page", ["your-own-lemma.md", "verifying.md"])
+@pytest.mark.parametrize("page", ["reference/own-claims.md", "reference/verifying.md"])
 def test_the_docs_show_real_output(page):
     (Path("logistic.py")).write_text(EXAMPLE.read_text())
     text = (ROOT / "docs" / page).read_text()
@@ -263,7 +263,7 @@ def test_the_docs_show_real_output(page):
 
 
 def test_the_tutorial_quotes_its_file_and_its_tests_pass(monkeypatch):
-    text = (ROOT / "docs/your-own-lemma.md").read_text()
+    text = (ROOT / "docs/reference/own-claims.md").read_text()
     quoted, tests = re.findall(r"^```py\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     assert quoted in EXAMPLE.read_text()
     monkeypatch.syspath_prepend(EXAMPLE.parent)

@@ -1,4 +1,4 @@
-"""Measure the figures of docs/targets.md: whether standard errors and p-values hold, and which faults are found."""
+"""Measure whether standard errors and p-values hold, and which faults in draws are found."""
 
 import numpy as np
 from scipy import integrate, stats

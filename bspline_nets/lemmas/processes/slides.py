@@ -1,4 +1,4 @@
-"""The likelihood identity, which gives log p_0 from the score alone. docs/lemmas.md names its source."""
+"""The likelihood identity, which gives log p_0 from the score alone. docs/reference/lemmas.md names its source."""
 
 from dataclasses import dataclass
 

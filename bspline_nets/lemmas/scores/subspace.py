@@ -61,7 +61,7 @@ class SubspaceScore(CubeScore):
 
 @dataclass
 class NormalTail(Lemma):
-    """Lemma E.2, as docs/departures.md repairs it: points far off the subspace carry little of the squared score."""
+    """Lemma E.2, as the manual repairs it: points far off the subspace carry little of the squared score."""
 
     number = "E.2"
     name = "normal_tail"

@@ -4,8 +4,8 @@ The steps work to a bound on the L2(p_t) error of the pull, which is sigma times
 kinds. A *relative* error, such as that of a Gaussian's argument, does the same harm everywhere, because all the terms
 of p are positive. An *absolute* error in p matters only where p is small, and little mass lies there.
 
-The shares are estimates and not a proof. They rely on the worst cases not coinciding. docs/folded.md lists them
-beside the measured errors.
+The shares are estimates and not a proof. They rely on the worst cases not coinciding. docs/explanations/folding.md
+lists them beside the measured errors.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Bound the rounding of one leaf, given a range and an error for each input. docs/rounding.md derives the steps.
+"""Bound the rounding of one leaf, given a range and an error for each input.
 
 The exact pass and the float64 pass both compute each neuron as ``ratio * (z - kink)``, with or without a ReLU, up to a
 small *noise*. A sum's terms that read the neurons of one earlier sum are a *run*, which is a piecewise-linear function
