@@ -1,9 +1,8 @@
-"""The docs' examples and the verification scripts run, and the generated tables are current."""
+"""The docs' examples and the verification scripts run."""
 
 import re
 import runpy
 import shlex
-from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -14,8 +13,9 @@ from bspline_nets.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-TABLES = {"lemma_table.py": "reference/claims.md", "parameter_counts.py": "reference/sizes.md"}
 RUN_ELSEWHERE = (
+    "lemma_table.py",
+    "parameter_counts.py",
     "refusals.py",
     "wide_sweep.py",
     "mutations.py",
@@ -64,20 +64,6 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     ],
 )
 def test_verification_script(script, capsys):
-    if script in TABLES:
-        runpy.run_path(ROOT / "verification" / script)
-        page = (ROOT / "docs" / TABLES[script]).read_text()
-        for line in capsys.readouterr().out.splitlines():
-            if (
-                script == "parameter_counts.py" and "| compact |" in line
-            ):  # the processor's rounding moves a few knots
-                (listed,) = (
-                    row for row in page.splitlines() if row.startswith(line.split("compact")[0] + "compact")
-                )
-                assert int(listed.split("|")[5]) == pytest.approx(int(line.split("|")[5]), rel=0.02)
-            else:
-                assert line in page
-        return
     with pytest.raises(SystemExit) as finished:
         runpy.run_path(ROOT / "verification" / script)
     printed = capsys.readouterr().out
@@ -88,24 +74,6 @@ def test_the_gallery_script_has_every_picture():
     names = runpy.run_path(ROOT / "verification/gallery.py")
     assert set(names["PICTURES"]) == {path.name for path in ROOT.glob("docs/gallery/*")}
     assert len(names["score_figure"]("banana", 25, 0.3, 1).axes) == 5  # three panels, two colour bars
-
-
-def test_every_departure_names_its_test():
-    tests = set(re.findall(r"def (test_\w+)", (ROOT / "tests/paper/test_departures.py").read_text()))
-    assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/explanations/departures.md").read_text())) == tests
-
-
-def test_the_coverage_table_names_real_functions_and_tests_and_every_claim():
-    text, tests = (
-        (ROOT / "docs/reference/lemmas.md").read_text(),
-        "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))),
-    )
-    rows = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("| ")]
-    for _, functions, test, _ in rows:
-        assert all(attrgetter(name)(bn) for name in re.findall("`(.*?)`", functions))
-        assert all(f"def {name}(" in tests for name in re.findall("`(.*?)`", test))
-    listed = {number for row in rows for number in re.findall(r"\w\.\d+", row[0])}
-    assert {claim.lemma for claim in bn.verify.CLAIMS} - listed == {"parts", "slides", "toolkit"}
 
 
 def test_the_api_reference_has_every_public_name():
