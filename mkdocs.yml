@@ -1,63 +1,93 @@
 site_name: bspline_nets
 strict: true
+use_directory_urls: false  # so that the built pages also open as files
 validation:
   omitted_files: warn
   anchors: warn
   unrecognized_links: warn
+exclude_docs: |
+  /hooks/
+  __pycache__/
 theme:
-  name: readthedocs
+  name: material
+  font: false  # the reader's own fonts, so that a page fetches nothing
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.tabs
+    - search.highlight
+extra_css:
+  - style.css
+hooks:
+  - docs/hooks/examples.py
+  - docs/hooks/mathematics.py
 nav:
-  - Quick start: index.md
-  - Networks and notation: reference/networks.md
-  - Building:
-      - reference/formulas.md
-      - reference/constructions.md
-      - reference/inside.md
-      - reference/compact.md
+  - Start: index.md
+  - Tutorials:
+      - tutorials/check-a-lemma.md
+      - tutorials/make-a-table.md
+      - tutorials/your-own-lemma.md
+      - tutorials/test-a-sampler.md
+  - Explanations:
+      - explanations/sawtooth.md
+      - explanations/dependencies.md
       - explanations/separated.md
       - explanations/folding.md
+      - explanations/time-bands.md
       - explanations/composite.md
-      - reference/functions.md
-      - reference/own-claims.md
-      - reference/scores.md
-  - Exact scores:
-      - reference/densities.md
-      - reference/chains.md
-      - reference/targets.md
-      - reference/schedules.md
-      - reference/predictions.md
-  - Using scores:
-      - reference/testing-samplers.md
-      - reference/sampling.md
-      - reference/learning.md
-      - explanations/fitting.md
-      - reference/export.md
-      - reference/training.md
-  - Checking:
-      - reference/verifying.md
-      - reference/sharpness.md
-      - reference/certificates.md
-      - explanations/score-proofs.md
       - explanations/proofs.md
-      - explanations/rounding.md
-      - reference/counts.md
-      - reference/rates.md
-      - reference/plots.md
-  - The paper:
-      - reference/lemmas.md
-      - reference/claims.md
+      - explanations/score-proofs.md
+      - explanations/fitting.md
       - explanations/departures.md
-      - reference/sizes.md
   - Reference:
-      - reference/api.md
-      - reference/files.md
-      - reference/environments.md
-      - performance.md
-      - contributing.md
+      - reference/notation.md
+      - The paper's lemmas:
+          - reference/lemmas.md
+          - reference/constructions.md
+          - reference/sizes.md
+          - reference/verifying.md
+          - reference/sharpness.md
+          - reference/rates.md
+          - reference/own-claims.md
+      - Networks:
+          - reference/networks.md
+          - reference/compact.md
+          - reference/functions.md
+          - reference/scores.md
+          - reference/export.md
+      - Exact scores:
+          - reference/densities.md
+          - reference/targets.md
+          - reference/schedules.md
+      - Samplers and data:
+          - reference/testing-samplers.md
+          - reference/sampling.md
+          - reference/learning.md
+      - The package:
+          - reference/formulas.md
+          - reference/plots.md
+          - reference/files.md
+          - reference/environments.md
+          - reference/api.md
+  - Performance: performance.md
+  - Contributing: contributing.md
 markdown_extensions:
-  - l2m4m:LaTeX2MathMLExtension  # mathematics as MathML, which needs no script
+  - admonition
+  - pymdownx.arithmatex:
+      generic: true
+  - pymdownx.highlight
+  - pymdownx.snippets:
+      base_path: !relative $config_dir
+      check_paths: true
+  - pymdownx.superfences
+  - toc:
+      permalink: true
 plugins:
   - search
+  - markdown-exec:
+      ansi: "off"
+      languages: [console, python]
   - mkdocstrings:
       handlers:
         python:

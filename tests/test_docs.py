@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from bspline_nets.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+FENCED_BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 RUN_ELSEWHERE = (
     "lemma_table.py",
     "parameter_counts.py",
@@ -39,20 +41,33 @@ def page_case(page):
     return pytest.param(page, id=page.name, marks=[pytest.mark.extras] * needs_extras)
 
 
+def plain_blocks(page):
+    """Yield the language and the text of each block, but for those that the site's build runs or fills in."""
+    for language, options, block in FENCED_BLOCK.findall(page.read_text()):
+        if 'exec="on"' not in options and not block.startswith("--8<--"):
+            yield language, block
+
+
 @pytest.mark.parametrize("page", [*map(page_case, PAGES)])
-def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+def test_plain_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(), {}
     for extra in extras_of(page):
         pytest.importorskip(extra)
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+    names = {}
+    for language, block in plain_blocks(page):
         if language == "python":
             exec(block, names)
         for line in re.findall(r"^bspline-nets (.*)", block, re.MULTILINE):
             result = CliRunner().invoke(app, shlex.split(line, comments=True))
             assert result.exit_code == 0, (line, result.output)
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md"])
+def test_links_resolve_outside_the_site(name):
+    """The site's build checks the links of its own pages."""
+    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / name).read_text())
+    assert [target for target in targets if not (ROOT / target).exists()] == []
 
 
 @pytest.mark.parametrize(
