@@ -25,7 +25,6 @@ RUN_ELSEWHERE = (
     "score_cases.py",
     "many_dimensions.py",
     "gallery.py",
-    "folding.py",
     "functions.py",
     "diffusers_orders.py",
 )
