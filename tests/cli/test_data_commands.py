@@ -13,6 +13,7 @@ from bspline_nets.cli.tables import Overrides, read_table
 
 DATA = np.random.default_rng(0).normal([40, -200], [5, 30], (60, 2)).round(3)
 ROWS = "".join(f"{a},{b}\n" for a, b in DATA)
+LENGTHS = "".join(f"{a}\n" for a in DATA[:, 0])
 CLEAN = "length,mass\n" + ROWS
 
 
@@ -64,6 +65,16 @@ def fit(command, tmp_path):
         ("Measurements, first batch\n\n" + CLEAN + "Source: our survey\n", [], "2 rows of text"),
         ("sep=,\nRows,60\nlength,mass\nmm,g\n" + ROWS, ["--columns", "length,mass"], "3 rows of text"),
         (each_line(lambda i, line: f"{'New York' if i else 'site'},{line}"), [], "'site', which holds text"),
+        (
+            each_line(lambda i, line: f"{f'2024_{i * i}' if i else 'run'},{line}"),
+            [],
+            "'run', which holds text",
+        ),
+        (
+            each_line(lambda i, line: f"{'gain' if not i else f'({i})' if i % 3 else i},{line}"),
+            [],
+            "'gain', which holds text among its numbers, first at row 2",
+        ),
         (each_line(lambda i, line: f"{i or 'n'},{line}"), [], "'n', which counts the rows"),
         (each_line(lambda i, line: f"{i * i or 'ID'},{line}"), [], "'ID', which counts the rows"),
         (each_line(lambda i, line: f"{i - 1 if i else ''},{line if i else '0,1'}"), [], "without a name"),
@@ -85,6 +96,10 @@ def test_a_file_as_users_save_it_gives_the_clean_result(fit, content, options, n
         ("a\tb\n" + "".join(f"{a:.3f}\t{b:.3f}\n" for a, b in DATA).replace(".", ","), [], "give --decimal"),
         (CLEAN + '"1,234",5\n', [], "row 62: '1,234' in 'length' has a mark"),
         (CLEAN.replace("mass\n", "mass\nabout "), [], "row 2: 'about 40.629'"),
+        (CLEAN + "1_0,5\n", [], "row 62: '1_0' in 'length'"),
+        ("length,mass\n#DIV/0!,#VALUE!\n" + ROWS, [], "row 2: '#DIV/0!' in 'length'"),
+        ("length\n#DIV/0!\n" + LENGTHS, [], "row 2: '#DIV/0!' in 'length'"),
+        ("length\n(41)\n" + LENGTHS, [], "row 2: '(41)' in 'length'"),
         (CLEAN + "1,2,3\n" + ROWS, [], "row 62: 3 cells"),
         ("".join(f"{a}\n".replace(".", ",") for a in DATA[:, 0]), [], "one number or two"),
         ("0,1\n" + ROWS, [], "--header or --no-header"),
@@ -158,6 +173,26 @@ def test_from_an_array_to_samples_of_the_model_and_of_its_network(command):
         assert np.load("x.npy").mean() == pytest.approx(DATA[:, 1].mean(), abs=6)
     printed = command("sample", "m.npz", "-n", 5, "--seed", 3).stdout.splitlines()
     assert [*map(float, printed[1:])] == bn.load("m.npz").sample(5, rng=3).ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: b"",
+        lambda saved: saved[:200],
+        lambda saved: saved.replace(b"(60, 2)", b"(60, 2("),
+        lambda saved: b"PK\3\4" + saved,
+        lambda saved: CLEAN.encode(),
+    ],
+)
+def test_a_file_that_is_no_array_is_refused_without_advice_to_unpickle_it(command, tmp_path, damage):
+    path = tmp_path / "data.npy"
+    np.save(path, DATA)
+    path.write_bytes(damage(path.read_bytes()))
+    result = command("fit", path, "--out", "model.npz")
+    assert result.exit_code == 2
+    assert "with numpy.save" in result.stderr
+    assert "pickle" not in result.stderr.replace(str(path), "")
 
 
 def test_names_stay_text_and_data_is_never_overwritten(fit, command):

@@ -8,6 +8,7 @@ import re
 import reprlib
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
@@ -135,11 +136,14 @@ def read_table(
 
 def _read_array(path: Path, choice: _Choice) -> _Columns:
     try:
-        values = real_array("its content", np.load(path, mmap_mode="r"))
+        # Unlike `numpy.load`, this does not take a file of another kind for an archive or a pickle.
+        values = real_array("its content", np.lib.format.open_memmap(path, mode="r"))
         width = values.shape[1] if values.ndim > 1 else 1
         values = values.reshape(len(values), width)
-    except (ValueError, TypeError, EOFError) as error:
-        raise ValueError(f"{path} is not a .npy array of shape (n,) or (n, d): {error}") from None
+    except (ValueError, TypeError, TokenError) as error:  # The last is NumPy's, for a damaged header.
+        raise ValueError(
+            f"{path} is not a .npy array of shape (n,) or (n, d) ({error}); save such an array with numpy.save"
+        ) from None
     names = numbered_columns(width)
     chosen = choice.among(names, usable=range(width))
     return _Columns(values[:, chosen], [names[column] for column in chosen], np.arange(1, len(values) + 1))
@@ -183,10 +187,20 @@ def _usable(layout: Layout, names: list[str], notes: list[str]) -> list[int]:
         notes.append(f"left out {counted(names.count(''), 'column')} without a name")
     for column, name in enumerate(names):
         if name and column not in usable:
-            is_empty = all(numbers.is_missing(row[column]) for row in layout.rows)
-            reason = "is empty" if is_empty else "holds text"
-            notes.append(f"left out {name!r}, which {reason}")
+            notes.append(f"left out {name!r}, which {_why_unusable(layout, column)}")
     return usable
+
+
+def _why_unusable(layout: Layout, column: int) -> str:
+    """Say what a column holds in place of numbers. One that has some may be meant as data, so a row is named."""
+    if all(numbers.is_missing(row[column]) for row in layout.rows):
+        return "is empty"
+    if not any(numbers.is_number(row[column]) for row in sample_of(layout.rows)):
+        return "holds text"
+    for row, row_number in zip(layout.rows, layout.row_numbers, strict=True):
+        if not (numbers.is_number(row[column]) or numbers.is_missing(row[column])):
+            return f"holds text among its numbers, first at row {row_number}; mend those cells to fit it"
+    return "holds too few numbers"
 
 
 def _decimal_mark(path: Path, layout: Layout, chosen: list[int], sep: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .numbers import is_missing, is_number
+from .numbers import is_damaged_number, is_missing, is_number
 from .shape import Shape, sample_of
 
 # A row of names is checked against this many rows of data.
@@ -80,7 +80,7 @@ def _has_fraction(row: list[str]) -> bool:
 
 
 def _is_one_word(row: list[str]) -> bool:
-    return len(row) == 1 and not is_missing(row[0]) and not _has_fraction(row)
+    return len(row) == 1 and not (is_missing(row[0]) or is_damaged_number(row[0]) or _has_fraction(row))
 
 
 def _unless_units(names: list[str], names_above: list[str] | None, wanted: Sequence[str]) -> list[str]:

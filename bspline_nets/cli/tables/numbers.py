@@ -26,6 +26,10 @@ _UNGROUP = str.maketrans("", "", _GROUP_MARKS)
 _GROUPED = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{_GROUP_MARKS}]\d{{3}})+(\.\d*)?")
 # 1,234 is a decimal fraction in some countries and over a thousand in others.
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# Python's `float` reads 2024_01 as 202401, but in a table it is a label.
+_DIGIT_GROUPER = "_"
+# A spreadsheet saves a formula that failed as #DIV/0!, #VALUE!, #NAME? and so on.
+_FAILED_FORMULA = re.compile(r"#[A-Z/0]+[!?]")
 
 
 class UnreadableCell(Exception):
@@ -48,6 +52,18 @@ def is_number(cell: str, marks: Sequence[str] = MARKS) -> bool:
         return False
     texts = (_as_python(cell, mark) for mark in marks)
     return any(_is_plain(text) or _GROUPED.fullmatch(text) for text in texts)
+
+
+def is_failed_formula(cell: str) -> bool:
+    """Tell whether the cell holds a spreadsheet's error in place of a number."""
+    return bool(_FAILED_FORMULA.fullmatch(cell.strip()))
+
+
+def is_damaged_number(cell: str) -> bool:
+    """Tell whether a cell that is no number stands for one: it has digits and no letters, or is a failed formula."""
+    has_digits = any(character.isdigit() for character in cell)
+    has_letters = any(character.isalpha() for character in cell)
+    return (has_digits and not has_letters) or is_failed_formula(cell)
 
 
 def reads_either_way(cell: str) -> bool:
@@ -90,6 +106,8 @@ def parse(cells: Sequence[str], mark: str) -> np.ndarray:
 
 
 def _floats(texts: Sequence[str]) -> np.ndarray:
+    if _DIGIT_GROUPER in "".join(texts):
+        raise ValueError("a cell is a label")
     return np.fromiter(map(float, texts), float, len(texts))
 
 
@@ -103,4 +121,4 @@ def _is_plain(text: str) -> bool:
         float(text)
     except ValueError:
         return False
-    return True
+    return _DIGIT_GROUPER not in text

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from .numbers import is_missing, is_number
+from .numbers import is_failed_formula, is_missing, is_number
 
 # A sample has at most this many rows, so that a large file takes no longer to judge.
 _SAMPLE_ROWS = 200
@@ -42,7 +42,9 @@ class Shape(NamedTuple):
             return False
         # A note may hold numbers too. So where data starts with one, a row of another width is judged by its start.
         telling = row[:1] if len(row) != self.width and 0 in self.numeric else row
-        return not any(is_number(cell) or is_missing(cell) for cell in telling if cell.strip())
+        return not any(
+            is_number(cell) or is_missing(cell) or is_failed_formula(cell) for cell in telling if cell.strip()
+        )
 
 
 def sample_of(rows: list[list[str]]) -> list[list[str]]:
