@@ -13,6 +13,7 @@ from ..formulas.parsing import parse_formula
 from ..formulas.vectorise import to_numpy
 from ..support.arguments import integer, interval_ends, real, real_array
 from ..support.messages import brief
+from ..support.printing import counted
 from .claims import Axis, Check, PointFunction, coordinate_names
 from .expressions import clipped, coordinates, exactly, relu, weighted_sum
 from .lemma import Domain, Lemma, claim, parameter
@@ -21,6 +22,7 @@ from .proofs import ImpliedBy
 from .toolkit.rationals import as_rationals
 
 _MOST_INPUTS = 3  # a function is sampled on a grid, whose size is exponential in this
+_USUAL_NAMES = ("x", "y", "z")  # People type these for x1, x2 and x3.
 _MOST_PRODUCTS = 1000  # the search has two axes for each
 
 # The table that is checked has 50 uneven knots with random values, nearly all inside this interval.
@@ -63,6 +65,8 @@ class Approximation(Lemma):
 
     def formulas(self) -> list[sympy.Expr]:
         """Read each output's formula. A single input may be typed as x or as x1, and is then called x."""
+        for text in self._texts:
+            _require_intervals(text, len(self._box))
         names = coordinate_names(len(self._box))
         if len(names) > 1:
             return [parse_formula(text, names) for text in self._texts]
@@ -104,6 +108,19 @@ def _checked_box(interval: Any) -> Domain:
             "write it in a Builder, from parts that have fewer"
         )
     return tuple(map(interval_ends, pairs))
+
+
+def _require_intervals(text: str, intervals: int) -> None:
+    """Refuse a formula that uses an input for which there is no interval."""
+    used = names_in(text)
+    for index in reversed(range(intervals, _MOST_INPUTS)):
+        name = coordinate_names(_MOST_INPUTS)[index]
+        if name in used or used.issuperset(_USUAL_NAMES[: index + 1]):
+            raise ValueError(
+                f"the formula {brief(text)} has {index + 1} inputs, but got {counted(intervals, 'interval')}; "
+                f"give one for each input, as in {[(0, 1)] * (index + 1)}, "
+                f"and call the inputs {', '.join(coordinate_names(index + 1))}"
+            )
 
 
 def _checked_texts(f: Any) -> list[str]:

@@ -269,6 +269,11 @@ class Network(Tabulated):
             If the call would pass one of `limits`.
         """
         if hasattr(x, "__through_network__"):
+            if hasattr(precision, "__through_network__"):
+                raise ValueError(
+                    "a network takes all its inputs in one expression; "
+                    "join them with compact.stack, as in net(stack([x, y]))"
+                )
             if precision is not None:
                 raise ValueError(
                     "an expression has no precision; give it when you call the builder's network"

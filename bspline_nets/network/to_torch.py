@@ -178,7 +178,7 @@ def score_buffers(about: BuildRecord) -> tuple[torch.Tensor | None, torch.Tensor
 
 
 def _checked_matrix(indices: torch.Tensor, values: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
-    """Make a sparse matrix and check its indices, which neither ``torch.load`` nor torch's kernels do."""
+    """Make a sparse matrix and check its indices, which torch's kernels trust, as does a full ``torch.load``."""
     try:
         return torch.sparse_coo_tensor(indices, values, shape, check_invariants=True).coalesce()
     except RuntimeError as error:

@@ -24,7 +24,7 @@ from ..diffusion.scales import Scales
 from ..diffusion.schedule import Schedule, is_same_process
 from ..diffusion.times import ScheduleLike, schedule_until, time_range
 from ..network.float32 import float32_pass
-from ..support.arguments import integer, points_or_line, real
+from ..support.arguments import integer, points_or_line, real, require_times
 from ..support.messages import point_text
 from .callables import ScoreFunction, as_function, exported_record, exported_times, is_module
 from .meaning import Meaning, shaped_like
@@ -144,6 +144,8 @@ class Score(NamedTuple):
                 "this score is in its data's own units, but here it must be on the cube; "
                 "use model.density and its network, or fit with the support (-1, 1)"
             )
+        if not isinstance(score, Score):  # whose times may be a caller's choice, and no limit
+            _require_own_times(own, t_min=t_min, t_max=t_max)
         if t_min is not None:
             own = own._replace(t_min=t_min)
         if t_max is not None:
@@ -278,6 +280,15 @@ def _adapted(score: ScoreLike, schedule: ScheduleLike, t_max: float | None) -> S
     if isinstance(source, FittedModel):
         return _from_model(source, schedule)
     return _from_callable(score, schedule)
+
+
+def _require_own_times(own: Score, **asked: float | None) -> None:
+    """Refuse a time outside a network's range by its parameter's name, before some step on the way to it fails."""
+    if own.t_min is None or own.t_max is None:
+        return
+    for name, time in asked.items():
+        if time is not None:
+            require_times(np.array([real(name, time, 0)]), own.t_min, own.t_max, name)
 
 
 def _owner(score: ScoreLike) -> Any:

@@ -15,7 +15,7 @@ from ..formulas.notation import names_in
 from ..formulas.parsing import parse_formula
 from ..formulas.roughness import Bounds, bounds_on_cells
 from ..formulas.vectorise import to_numpy
-from ..support.arguments import integer, point_array, real, real_array
+from ..support.arguments import integer, point_array, real, real_array, require_one_argument
 from ..support.messages import brief, point_text
 from .basis import Box
 from .toy_shapes import SHAPES, Board, toy_name
@@ -86,6 +86,7 @@ class Target:
             return cls._of_text(f, d)
         if not callable(f) or d is None:
             raise ValueError("give a formula, a target's name, or a callable together with its dimension d")
+        require_one_argument(f)
         return cls(f, integer("d", d, 1, MOST_AXES), getattr(f, "__name__", "a function"))
 
     @classmethod

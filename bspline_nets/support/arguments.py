@@ -4,9 +4,11 @@ Each check returns its argument in the one form that the rest of the package exp
 Where there is a parameter ``name``, it is what the message calls the argument.
 """
 
+import inspect
 import math
 import numbers
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -141,13 +143,30 @@ def time_array(t: Any, n: int) -> np.ndarray:
     return times
 
 
-def require_times(times: np.ndarray, t_min: float, t_max: float) -> None:
+def require_times(times: np.ndarray, t_min: float, t_max: float, name: str = "t") -> None:
     """Refuse times outside a score network's range. An end that was rounded to float32 still counts as that end."""
     rounding = float(np.finfo(np.float32).eps)
     too_early = times < t_min * (1 - rounding)
     too_late = times > t_max * (1 + rounding)
     outside = times[too_early | too_late]
     if len(outside):
+        wider = "a smaller t_min" if outside[0] < t_min else "a larger t_max"
         raise ValueError(
-            f"t = {outside[0]} is outside this network's range [{t_min}, {t_max}]; build one with a wider range"
+            f"{name} = {outside[0]} is outside this network's range [{t_min}, {t_max}]; "
+            f"choose a time in that range, or build the network with {wider}"
         )
+
+
+def require_one_argument(f: Callable[..., Any]) -> None:
+    """Raise a `TypeError` for a function of points that asks for an argument for each coordinate."""
+    try:
+        signature = inspect.signature(f, follow_wrapped=False)
+    except ValueError:  # Some built-in functions do not tell their parameters.
+        return
+    try:
+        signature.bind("the points")
+    except TypeError as error:
+        raise TypeError(
+            f"f is given one NumPy array, with a point in each row, but it cannot be called so ({error}); "
+            "for a function g(x1, x2), pass lambda x: g(x[:, 0], x[:, 1])"
+        ) from None

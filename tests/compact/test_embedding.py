@@ -110,6 +110,7 @@ def test_a_sampled_fit_stays_sampled():
         (lambda x: paper.clip(0, 1)(x), ValueError, r"x\[..., None\]"),
         (lambda x: bn.identity(3, 1)(x), ValueError, r"shape \(..., 3\)"),
         (lambda x: bn.identity(2, 1)([x[0], x[1]]), ValueError, "compact.stack"),
+        (lambda x: bn.identity(2, 1)(x[0], x[1]), ValueError, r"net\(stack\(\[x, y\]\)\)"),
         (lambda x: bn.identity(2, 1)(x, "float64"), ValueError, "no precision"),
         (lambda x: paper.exp((-8, 8), 1e-3)(x[0]), TooFine, "off by"),
         (lambda x: paper.affine("1e-400")(x[0]), TooFine, "weights are float64"),

@@ -161,12 +161,22 @@ def test_one_input_with_several_outputs(f, interval, evidence):
         ("exp(-1e12 (x1 - x2)^2)", SQUARE, 1e-3, bn.TooCostly, "a spike could hide"),
         ("log(x1 + x2)", SQUARE, 1e-3, ValueError, r"not finite at x = \[0.0, 0.0\]"),
         ("x1", SQUARE * 2, 1e-3, ValueError, "at most 3 inputs"),
-        ("x3", SQUARE, 1e-3, ValueError, "unknown name 'x3'"),
+        ("x3", SQUARE, 1e-3, ValueError, "3 inputs, but got 2 intervals"),
+        ("x1 x2", (0, 1), 1e-3, ValueError, r"2 inputs, but got 1 interval;.*\[\(0, 1\), \(0, 1\)\]"),
+        ("x y", (0, 1), 1e-3, ValueError, "one for each input.*call the inputs x1, x2"),
         ("x1", [(0, 0, 0), (1, 1, 1)], 1e-3, ValueError, "one for each input"),
         ("x1", [(0, 1), (1, 0)], 1e-3, ValueError, "lo < hi"),
         ("x1", [(1e15, 1e15 + 1), (0, 1)], 1e-3, ValueError, "shift or scale x1"),
         (lambda x: x[0] * x[1], SQUARE, 1e-3, ValueError, r"x1 is x\[:, 0\]"),
-        (lambda x, y: x * y, SQUARE, 1e-3, TypeError, "one NumPy array"),
+        (
+            lambda x, y: x * y,
+            SQUARE,
+            1e-3,
+            TypeError,
+            r"^f is given one NumPy array.*g\(x\[:, 0\], x\[:, 1\]\)",
+        ),
+        (lambda x, y: x * y, (0, 1), 1e-3, TypeError, "^f is given one NumPy array"),
+        (np.hypot, SQUARE, 1e-3, TypeError, "^f is given one NumPy array"),
         (lambda x: np.tile(x, 40), SQUARE, 1e-3, ValueError, "80 outputs"),
         ([np.sin, np.cos], SQUARE, 1e-3, ValueError, "one callable"),
         (None, SQUARE, 1e-3, ValueError, "one callable"),
@@ -175,6 +185,11 @@ def test_one_input_with_several_outputs(f, interval, evidence):
 def test_a_refusal_names_its_cause(f, box, eps, kind, message):
     with pytest.raises(kind, match=message):
         approximate(f, box, eps)
+
+
+def test_a_density_of_two_arguments_is_refused_in_the_same_words():
+    with pytest.raises(TypeError, match=r"^f is given one NumPy array"):
+        bn.SplineDensity.from_function(lambda x, y: 2 + x * y, 2)
 
 
 def test_a_saved_network_is_checked_against_its_formulas(polar, tmp_path):

@@ -1,5 +1,6 @@
 """The real schedulers of diffusers, and loops that are written in torch."""
 
+import copy
 import math
 import pickle
 from itertools import pairwise
@@ -9,6 +10,7 @@ import pytest
 from scipy import stats
 
 import bspline_nets as bn
+from bspline_nets.sampling.orders import schedulers
 
 pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch")
@@ -64,6 +66,25 @@ def test_every_kind_converges(name, settings, options):
     result = bn.convergence(scheduler(name, **settings), MODES, [20, 100], options=options)
     assert "draws" not in result.method
     assert result.error[1] < min(result.error[0] / 3, 0.02) and result.total[1] < 0.02
+
+
+@pytest.mark.parametrize("name", schedulers._FAMILIES)
+def test_the_noise_of_a_scheduler_s_points_is_what_the_scheduler_itself_adds(name):
+    given = getattr(diffusers, name)()
+    given.set_timesteps(10)
+    levels = schedulers._levels(given, schedulers._family(given))
+    data = torch.tensor([[1.0, 0.0]])  # So the noisy point is (m, sigma).
+    noise = torch.tensor([[0.0, 1.0]])
+    for call, timestep in enumerate(given.timesteps[:, None]):
+        resumed = copy.deepcopy(given)
+        if hasattr(resumed, "set_begin_index"):
+            resumed.set_begin_index(call)
+        if hasattr(resumed, "add_noise"):
+            noisy = resumed.add_noise(data, noise, timestep)
+        else:
+            noisy = resumed.scale_noise(data, timestep, noise)
+        m, sigma, _ = levels.rows(slice(call, call + 1))
+        np.testing.assert_allclose(np.append(m, sigma), noisy[0], rtol=1e-5, atol=1e-6)
 
 
 def test_ddpm_with_its_default_clip_agrees_with_a_pipeline_s_draws():

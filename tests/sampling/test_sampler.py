@@ -37,14 +37,25 @@ def test_the_paper_s_step_is_the_exact_gaussian_step():
     assert y.var() == pytest.approx(2 * growth**2 - 1, rel=0.02)
 
 
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        ({"t_min": 1e-6}, r"^t_min = 1e-06 is outside this network's range \[0.01, 0.6\].*a smaller t_min"),
+        ({"t_max": 2}, "^t_max = 2.0 is outside.*a larger t_max"),
+    ],
+)
+def test_a_time_that_a_network_lacks_is_named_as_it_was_given(times, message):
+    net = bn.compact.score(STEP, 0.1, 0.01, 0.6, method="folded")
+    with pytest.raises(ValueError, match=message):
+        bn.sample(net, 3, **times)
+
+
 @pytest.mark.extras
 def test_a_network_brings_its_schedule_and_times_and_torch_agrees():
     net = bn.compact.score(STEP, 1e-2, 1e-3, 0.6, "0.1 + 19.9*t")
     own = bn.sample(net, 100, steps=128, rng=0, method="paper")
     known = {"t_min": 1e-3, "t_max": 0.6, "schedule": "0.1 + 19.9*t", "method": "paper"}
     np.testing.assert_allclose(own, bn.sample(STEP, 100, steps=128, rng=0, **known), atol=0.05)
-    with pytest.raises(ValueError, match="outside this network's range"):
-        bn.sample(net, 3, t_min=1e-6)
     pytest.importorskip("torch")
     np.testing.assert_allclose(bn.sample(bn.to_torch(net), 100, 1, 128, rng=0, **known), own, atol=1e-6)
 

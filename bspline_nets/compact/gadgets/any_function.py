@@ -13,6 +13,7 @@ from ...lemmas.construction import Construction
 from ...lemmas.lemma import Lemma, builds
 from ...lemmas.parts import Approximation
 from ...network.core import Network
+from ...support.arguments import require_one_argument
 from ..algebra.approximation import smooth
 from ..algebra.builder import Builder
 from ..algebra.fitting import Function
@@ -49,6 +50,8 @@ def approximate(f: Function | str | Sequence[str], interval: ArrayLike, eps: flo
     ------
     ValueError
         If a formula, an interval or eps is not valid, or f's values are not finite or have the wrong shape.
+    TypeError
+        If a callable cannot take the points as its only argument.
     TooFine
         If f jumps, or float64 cannot honour eps. The message names the smallest that it can, if there is one.
     TooCostly
@@ -70,6 +73,8 @@ def approximate(f: Function | str | Sequence[str], interval: ArrayLike, eps: flo
     lemma = Approximation(f if is_text else None, interval, eps, construction=Construction.COMPACT)
     if is_text and lemma.f is None:
         raise ValueError("f must be a formula, a list of formulas or one callable, but it is None")
+    if callable(f) and not isinstance(f, sympy.Expr):
+        require_one_argument(f)
     box = lemma.domain()
     if len(box) > 1:
         function = BoxFunction(f if callable(f) else lemma.function(), box, lemma.formulas())
