@@ -44,21 +44,29 @@ CASES = [
 ]
 LANDMARKS = [0.3, 0.6]  # The search must look near the spike.
 
-bn.compact.approximate(franke, [UNIT] * 2, 0.1)  # This loads the kernels, which should not be timed.
-print("| Function | Box | eps | Measured | L | S | CPU seconds |\n|---|---|---|---|---|---|---|")
-rows = []
-for formula, reference, box, bounds in CASES:
-    axes = [Axis(f"x{a + 1}", *ends, LANDMARKS) for a, ends in enumerate(box)]
-    for eps in bounds:
-        start = time.process_time()
-        net = bn.compact.approximate(formula or reference, box, eps)
-        seconds = time.process_time() - start
-        row = bn.verify.check(net, Check(axes, lambda x, f=reference: f(x)[:, None], eps), POINTS)
-        rows.append(row)
-        name = f"`{formula}`" if formula else "Franke's"
-        where = f"{list(box[0])}^{len(box)}"
-        print(
-            f"| {name} | {where} | {eps:.0e} | {row.error:.1e} | {net.size.L} | {net.size.S:,} | {seconds:.1f} |"
-        )
-print("fail" if bn.verify.report.exit_status(rows) else "pass")
-raise SystemExit(bn.verify.report.exit_status(rows))
+
+def main() -> int:
+    """Print a row for each case, and return the exit status."""
+    bn.compact.approximate(franke, [UNIT] * 2, 0.1)  # This loads the kernels, which should not be timed.
+    print("| Function | Box | eps | Measured | L | S | CPU seconds |\n|---|---|---|---|---|---|---|")
+    rows = []
+    for formula, reference, box, bounds in CASES:
+        axes = [Axis(f"x{a + 1}", *ends, LANDMARKS) for a, ends in enumerate(box)]
+        for eps in bounds:
+            start = time.process_time()
+            net = bn.compact.approximate(formula or reference, box, eps)
+            seconds = time.process_time() - start
+            row = bn.verify.check(net, Check(axes, lambda x, f=reference: f(x)[:, None], eps), POINTS)
+            rows.append(row)
+            name = f"`{formula}`" if formula else "Franke's"
+            where = f"{list(box[0])}^{len(box)}"
+            print(
+                f"| {name} | {where} | {eps:.0e} | {row.error:.1e} | {net.size.L} | {net.size.S:,} | {seconds:.1f} |"
+            )
+    status = bn.verify.report.exit_status(rows)
+    print("fail" if status else "pass")
+    return status
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
