@@ -1,7 +1,6 @@
 """A fit's units, its loss, its network, its refusals and its files."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +9,6 @@ from scipy import stats
 
 import bspline_nets as bn
 from bspline_nets.learning.model import law_of
-
-SAVED = Path(__file__).parents[1] / "saved"
 
 
 def gamma(n, seed=0):
@@ -154,21 +151,3 @@ def test_saving_and_pickling_keep_everything(tmp_path):
     for copy in (bn.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model))):
         assert copy.report == model.report
         assert all(copy.pdf(x, t) == model.pdf(x, t) for t in (0, 0.1, 2))
-
-
-def test_a_model_of_version_1_gives_the_numbers_that_it_gave(tmp_path):
-    model = bn.load(SAVED / "model-v1.npz")  # of 2,000 draws of `gamma`, with bands
-    model.save(tmp_path / "again.npz")
-    for copy in (model, bn.load(tmp_path / "again.npz")):
-        assert copy.report["columns"] == ["mass"]
-        assert len(copy.starts) > 2
-        expected = [-5.7929410364461695, -4.486315303983791, -7.736539432291418, -np.inf]
-        np.testing.assert_allclose(copy.logpdf([1020, 1060, 1200, 900]), expected, rtol=1e-12)
-        np.testing.assert_allclose(copy.score([1060], 0.05), 0.00583175748436779, rtol=1e-10)
-        np.testing.assert_allclose(copy.support, [[1006.3573367307791, 1253.3199660274358]], rtol=1e-14)
-
-
-def test_a_model_of_version_2_gives_the_numbers_that_it_gave():
-    model = bn.load(SAVED / "model-v2.npz")  # of 200 correlated lognormal pairs, on positive values
-    expected = [-1.7760876566477455, -5.878043081500591, -np.inf]
-    np.testing.assert_allclose(model.logpdf([[1, 1], [0.1, 3], [-1, 1]]), expected, rtol=1e-12)

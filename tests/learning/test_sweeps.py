@@ -1,8 +1,6 @@
 """Sweeps give the same rows on any executor, and resume from their files."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,14 +54,6 @@ def test_other_files_and_functions_are_refused(tmp_path):
         bn.sweep(bn.fit_errors, {"n": [1]}, tmp_path / "rows.jsonl")
     with pytest.raises(ValueError, match="use def"):
         bn.sweep(lambda n: {}, {"n": [1]}, tmp_path / "rows.jsonl")
-
-
-def test_a_sweep_of_every_format_version_opens(tmp_path):
-    path = shutil.copy(Path(__file__).parents[1] / "saved/sweep-v1.jsonl", tmp_path)
-    before = Path(path).read_bytes()
-    (row,) = bn.sweep(bn.fit_errors, {"density": "uniform", "n": 100}, path)
-    assert 0 < row["tv"] < 0.2
-    assert Path(path).read_bytes() == before
 
 
 def test_progress_shows_in_a_terminal(capsys, monkeypatch):

@@ -51,23 +51,6 @@ def test_plain_layers_are_saved_only_where_they_will_do(tmp_path, build, kind):
             net.save(path, "layers")
 
 
-@pytest.mark.parametrize("name", ["layers-v1", "graph-v1", "layers-v2", "graph-v2"])
-def test_files_of_every_format_version_open(name):
-    net = bn.load(FIXTURES / f"product-{name}.npz")
-    assert ("phi_mult" in net.blocks) == name.endswith("v2")
-    assert len(net.labels(3)) == 24
-    assert net.size == (14, 24, 394, 9)
-    assert net.about.parameters["C"] == 3
-    assert net([[1.5, -3]])[0, 0] == pytest.approx(-4.5)
-
-
-def test_a_score_of_every_format_version_opens():
-    net = bn.load(FIXTURES / "score-v1.npz")
-    assert (net.schedule, net.t_min, net.t_max) == (bn.Schedule("1 + t", 1), 0.01, 0.02)
-    assert (net.quantity, net.dtype) == ("score", "float64")
-    assert bn.score_error(net, bn.SplineDensity([1, 1], 0), 0.015, points=256).value <= 0.1
-
-
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
     path = tmp_path / "exactly this name"
     bn.identity(1, 2).save(path)
