@@ -1,5 +1,6 @@
-"""Draw the pictures in docs/gallery."""
+"""Draw the pictures in docs/gallery: all of them, or those whose file names are given as arguments."""
 
+import sys
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -7,12 +8,13 @@ from matplotlib.figure import Figure
 import bspline_nets as bn
 from bspline_nets.verify import ScoreReport, count, figures, plots
 
+LAST_TIME = 10  # as in the `score` command
+
 
 def score_figure(formula: str, N: int, eps: float, t_min: float):
     density = bn.SplineDensity.from_function(formula, N=N)
-    return figures.of_score(
-        ScoreReport.measure(bn.compact.score(density, eps, t_min, 5), density, points=512)
-    )
+    network = bn.compact.score(density, eps, t_min, LAST_TIME)
+    return figures.of_score(ScoreReport.measure(network, density))
 
 
 def sizes_figure():
@@ -47,11 +49,11 @@ PICTURES = {
     "network.png": lambda: figures.of_network(bn.compact.diffused_bspline(2, (0,), 3, 1.5, 1e-3, 1e-3, 1)),
     "tree.png": lambda: figures.of_network(bn.verify.build("3.1")),
     "rates.png": lambda: figures.of_rates(bn.verify.rates()),
-    "score.png": lambda: score_figure("1 + 2*(x > 0.3) + sin(9*x)^2", 128, 1e-3, 1e-5),
-    "score-2d.png": lambda: score_figure("banana", 400, 1e-2, 1e-3),
+    "score.png": lambda: score_figure("2 + sin(5*x)", N=64, eps=1e-3, t_min=1e-4),  # the README's example
+    "score-2d.png": lambda: score_figure("banana", N=400, eps=1e-2, t_min=1e-3),
 }
 
 if __name__ == "__main__":
-    for name, draw in PICTURES.items():
+    for name in sys.argv[1:] or PICTURES:
         with figures.saving(Path(__file__).parents[1] / "docs" / "gallery" / name) as save:
-            save(draw())
+            save(PICTURES[name]())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 
 from ..diffusion.density import checked_diffuse
 from ..scores.adapter import Score, ScoreLike
@@ -27,6 +27,8 @@ _NORMAL_REACH = 3.5  # deviations
 # Sigma times a score is a mean of standard normal noise, so these ranges hold nearly all of it.
 _SIGNED_RANGE = 2
 _LENGTH_RANGE = 3
+# These colours all stay light enough for the dark arrows to show.
+_LENGTH_COLOURS = LinearSegmentedColormap.from_list("length", ["ivory", "gold", "darkorange"])
 _ARROWS_ACROSS = 16
 _ARROW_SCALE = 28  # arrows' lengths in the picture's width
 _ZERO_LENGTH = 1e-9
@@ -111,7 +113,7 @@ def score(
     axes_on_cube = np.linalg.qr(np.linalg.solve(to_data, plane.axes)).Q
     length = np.linalg.norm(values @ axes_on_cube, axis=-1)
     mesh = ax.pcolormesh(
-        columns, rows, length, cmap="YlOrBr", norm=Normalize(0, _LENGTH_RANGE), rasterized=True
+        columns, rows, length, cmap=_LENGTH_COLOURS, norm=Normalize(0, _LENGTH_RANGE), rasterized=True
     )
     _draw_arrows(ax, _Field(columns, rows, values @ (to_data.T @ plane.axes)), plane)
     ax.figure.colorbar(mesh, ax=ax, extend="max", label=r"$\sigma_t$ |score|")

@@ -30,7 +30,10 @@ _PANEL_WIDTH = 5.2
 _PANEL_HEIGHT = 4
 _GADGET_HEIGHT = 5.5
 _NETWORK_WIDTH = 10
-_SCORE_SIZE = (14, _PANEL_HEIGHT)
+_SCORE_SIZE = (13, _PANEL_HEIGHT)
+
+# This share of the width keeps a colour bar's label from being read as that of the next panel.
+_GAP_AFTER_COLOUR_BAR = 0.08
 
 
 @contextlib.contextmanager
@@ -102,7 +105,7 @@ def of_score(result: ScoreReport) -> Figure:
     if not result.errors:
         raise ValueError("this network can only be counted, so there is nothing to plot; leave out --plot")
     figure = _figure(*_SCORE_SIZE)
-    left, middle, right = figure.subplots(1, 3)
+    left, middle, right = figure.subplots(1, 3, gridspec_kw={"wspace": _GAP_AFTER_COLOUR_BAR})
     plots.score(left, result.network, density=result.density)
     plots.score_error(middle, result.network, result.density)
     plots.errors_by_time(right, result)

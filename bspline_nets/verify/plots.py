@@ -41,7 +41,7 @@ _GADGET_POINTS = 4000
 _WIDE_RATIO = 100  # a positive range that is wider than this gets a logarithmic axis
 # Each further input follows a slightly higher power, so that no two are equal along the diagonal.
 _BENDING = 1 / 7
-_ROOM_FOR_LEGEND = 0.22
+_ROOM_FOR_LEGEND = 0.3
 
 _COLOURS = {Construction.PRINTED: "C3", Construction.LEAST: "C1", Construction.COMPACT: "C0"}
 
@@ -248,7 +248,7 @@ def errors_by_time(ax: Axes, result: ScoreReport) -> None:
         r"$\sigma_t$ times the $L^2(p_t)$ error" if quantity == "score" else f"$L^2(p_t)$ error of {quantity}"
     )
     ax.set(xlabel="t", ylabel=label, ylim=(result.bound / _ERROR_RANGE, None))
-    ax.legend(loc="lower left")
+    ax.legend(loc="best")
 
 
 def _scale_for(lo: float, hi: float) -> str:
