@@ -36,9 +36,8 @@ nav:
       - explanations/folding.md
       - explanations/time-bands.md
       - explanations/composite.md
-      - explanations/proofs.md
-      - explanations/score-proofs.md
       - explanations/fitting.md
+      - explanations/proofs.md
       - explanations/departures.md
   - Reference:
       - reference/notation.md

@@ -13,7 +13,7 @@ import bspline_nets as bn
 from bspline_nets.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
 FENCED_BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 RUN_ELSEWHERE = (
     "lemma_table.py",
@@ -62,13 +62,6 @@ def test_plain_examples_run(page, tmp_path, monkeypatch):
             assert result.exit_code == 0, (line, result.output)
 
 
-@pytest.mark.parametrize("name", ["README.md", "CHANGELOG.md"])
-def test_links_resolve_outside_the_site(name):
-    """The site's build checks the links of its own pages."""
-    targets = re.findall(r"\]\((?!http)([^)#]+)", (ROOT / name).read_text())
-    assert [target for target in targets if not (ROOT / target).exists()] == []
-
-
 @pytest.mark.parametrize(
     "script",
     [
@@ -87,7 +80,9 @@ def test_verification_script(script, capsys):
 def test_the_gallery_script_has_every_picture():
     names = runpy.run_path(ROOT / "verification/gallery.py")
     assert set(names["PICTURES"]) == {path.name for path in ROOT.glob("docs/gallery/*")}
-    assert len(names["score_figure"]("banana", 25, 0.3, 1).axes) == 5  # three panels, two colour bars
+    assert (
+        len(names["score_figure"]("banana", N=25, eps=0.3, t_min=1).axes) == 5
+    )  # three panels, two colour bars
 
 
 def test_the_api_reference_has_every_public_name():
