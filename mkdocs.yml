@@ -17,6 +17,7 @@ theme:
     - navigation.sections
     - navigation.tabs
     - search.highlight
+    - toc.integrate  # one side column in place of two leaves room for wide tables
 extra_css:
   - style.css
 hooks:
