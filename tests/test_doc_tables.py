@@ -1,5 +1,6 @@
 """The manual's tables of claims, sizes and departures are current and complete."""
 
+import ast
 import re
 import runpy
 from operator import attrgetter
@@ -10,35 +11,70 @@ import pytest
 import bspline_nets as bn
 
 ROOT = Path(__file__).parents[1]
-TABLES = {"lemma_table.py": "reference/claims.md", "parameter_counts.py": "reference/sizes.md"}
+LEMMAS = ROOT / "docs/reference/lemmas.md"
+SIZES = ROOT / "docs/reference/sizes.md"
+DEPARTURES = ROOT / "docs/explanations/departures.md"
+
+KNOT_ROUNDING = (
+    0.02  # A processor's rounding moves a few knots of a compact network, and so changes its size.
+)
 
 
-@pytest.mark.parametrize("script", TABLES)
-def test_a_generated_table_is_current(script, capsys):
+def section(page, heading):
+    """The text under a heading of the second level."""
+    return page.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def table_rows(text):
+    """The rows of all the tables in a text, each as a dict from its column's header to its cell."""
+    rows = []
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
+        headers, _rule, *body = [re.split(r" *(?<!\\)\| *", line)[1:-1] for line in table.splitlines()]
+        rows += [dict(zip(headers, cells, strict=True)) for cells in body]
+    assert rows
+    return rows
+
+
+def printed_rows(script, capsys):
     runpy.run_path(ROOT / "verification" / script)
-    page = (ROOT / "docs" / TABLES[script]).read_text()
-    for line in capsys.readouterr().out.splitlines():
-        if script == "parameter_counts.py" and "| compact |" in line:  # rounding moves a few knots
-            start = line.split("compact")[0] + "compact"
-            (listed,) = (row for row in page.splitlines() if row.startswith(start))
-            assert int(listed.split("|")[5]) == pytest.approx(int(line.split("|")[5]), rel=0.02)
+    return table_rows(capsys.readouterr().out)
+
+
+def test_the_table_of_claims_is_current(capsys):
+    assert table_rows(section(LEMMAS, "The claims")) == printed_rows("lemma_table.py", capsys)
+
+
+def test_the_table_of_sizes_is_current(capsys):
+    listed_rows = table_rows(section(SIZES, "Exact counts"))
+    for listed, printed in zip(listed_rows, printed_rows("parameter_counts.py", capsys), strict=True):
+        if printed["Construction"] == "compact":
+            assert (listed["Network"], listed["Construction"]) == (printed["Network"], "compact")
+            assert int(listed["S"]) == pytest.approx(int(printed["S"]), rel=KNOT_ROUNDING)
         else:
-            assert line in page
+            assert listed == printed
 
 
-def test_every_departure_names_its_test():
-    tests = set(re.findall(r"def (test_\w+)", (ROOT / "tests/paper/test_departures.py").read_text()))
-    assert set(re.findall(r"test_\w+(?=`)", (ROOT / "docs/explanations/departures.md").read_text())) == tests
-
-
-def test_the_coverage_table_names_real_functions_and_tests_and_every_claim():
-    text, tests = (
-        (ROOT / "docs/reference/lemmas.md").read_text(),
-        "".join(map(Path.read_text, ROOT.glob("tests/**/*.py"))),
-    )
-    rows = [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("| ")]
-    for _, functions, test, _ in rows:
-        assert all(attrgetter(name)(bn) for name in re.findall("`(.*?)`", functions))
-        assert all(f"def {name}(" in tests for name in re.findall("`(.*?)`", test))
-    listed = {number for row in rows for number in re.findall(r"\w\.\d+", row[0])}
+def test_every_lemma_with_a_claim_has_a_status():
+    statements = " ".join(row["Statement"] for row in table_rows(section(LEMMAS, "The paper")))
+    listed = set(re.findall(r"\w\.\d+", statements))
     assert {claim.lemma for claim in bn.verify.CLAIMS} - listed == {"parts", "slides", "toolkit"}
+
+
+@pytest.mark.parametrize("heading", ["The paper", "The slides"])
+def test_every_function_beside_a_statement_exists(heading):
+    cells = " ".join(row["Function"] for row in table_rows(section(LEMMAS, heading)))
+    functions = attrgetter(*re.findall("`(.*?)`", cells))(bn)
+    assert all(map(callable, functions))
+
+
+def test_every_repair_has_a_test_and_every_test_a_place():
+    source = ast.parse((ROOT / "tests/paper/test_departures.py").read_text())
+    tests = [
+        node for node in source.body if isinstance(node, ast.FunctionDef) and node.name.startswith("test_")
+    ]
+    tested = {ast.get_docstring(test).removesuffix(".") for test in tests}
+
+    repairs = [row["Place"] for row in table_rows(section(DEPARTURES, "The repairs"))]
+    choices = re.findall(r"\*\*(.*?)\.\*\*", section(DEPARTURES, "Choices that the proofs leave open"))
+    assert len(repairs) == len(set(repairs))
+    assert tested - set(choices) == set(repairs)

@@ -47,7 +47,7 @@ def run(
     progress
         Wraps the list of checks as they run, as ``tqdm`` does.
     **parameters
-        Any that docs/reference/claims.md lists. Each goes to the claims that have it.
+        Any that docs/reference/lemmas.md lists. Each goes to the claims that have it.
 
     Returns
     -------

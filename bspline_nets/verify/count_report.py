@@ -45,7 +45,7 @@ class Count:
 
 @dataclass
 class CountReport(Tabulated):
-    """One lemma's networks along a sweep. docs/reference/counts.md explains the columns of its tables.
+    """One lemma's networks along a sweep. docs/reference/sizes.md explains the columns of its tables.
 
     Parameters
     ----------

@@ -80,7 +80,7 @@ def build(lemma: str, construction: str | None = None, **parameters: Any) -> Net
     construction
         "compact", "paper", "least" or "printed". By default it is the paper's network, if there is one.
     **parameters
-        Any that docs/reference/claims.md lists for the lemma. Its default row supplies the others.
+        Any that docs/reference/lemmas.md lists for the lemma. Its default row supplies the others.
 
     Returns
     -------

@@ -1,6 +1,6 @@
 """How the literal constructions really grow, for `count` to set beside what the paper states.
 
-Everything here follows from the formulas of `network.counting` and the rules below, and docs/reference/counts.md
+Everything here follows from the formulas of `network.counting` and the rules below, and docs/reference/sizes.md
 derives it. E stands for log(1/eps). An order such as exp(E) has its hidden constant in the exponent.
 """
 

@@ -1,4 +1,7 @@
-"""Each repair in docs/explanations/departures.md: the printed formula fails, and what the package builds holds."""
+"""Each repair in docs/explanations/departures.md: the printed formula fails, and what the package builds holds.
+
+A test's docstring is the name of its place on that page.
+"""
 
 import math
 
@@ -43,6 +46,7 @@ def diffuse(f, lo, hi, factor=lambda u: 1):
 
 
 def test_definition_2_1_shape_and_norm():
+    """Definition 2.1: shape and norm."""
     (A, _), _ = bn.identity(3, 2).layers()
     assert A.shape == (6, 3)  # the printed (3, 6) could not multiply an input
     _, (join, _) = bn.identity(3, 2).layers()
@@ -50,12 +54,14 @@ def test_definition_2_1_shape_and_norm():
 
 
 def test_f1_middle_layer_is_doubled_twice():
+    """F.1: the size."""
     one = bn.identity(1, 1)
     net = bn.compose(one, one, one)
     assert net.size.S == recount(net)[2] == 8 > 3 + 2 * 2
 
 
 def test_f2_middle_layers_start_at_the_second():
+    """F.2: the middle layers."""
     split, carry, _, join = bn.identity(1, 4).layers()
     with pytest.raises(ValueError, match="mismatch"):
         forward([carry, carry, carry, join], [[-3.0]])
@@ -63,20 +69,24 @@ def test_f2_middle_layers_start_at_the_second():
 
 
 def test_f4_largest_weight():
+    """F.4: the largest weight."""
     assert paper.clip(0.1, 0.2).size.B == 1 > 0.2
 
 
 def test_f5_swapped_weights():
+    """F.5: the two weights."""
     printed_weight_of_the_early_network = max(np.clip(0.5, 1, 2) - 1, 0)
     assert printed_weight_of_the_early_network == 0
     assert paper.switch(1, 2)([[0.5]]).tolist() == [[1, 0]]
 
 
 def test_f6_signed_product_size():
+    """F.6: the signed product."""
     assert bn.Network.from_graph(signed_product(20)).size.S == 64 * 20 + 110 > 48 * (20 + 7)
 
 
 def test_f6_scale():
+    """F.6: the rescaling."""
     unit = paper.product(8, 1, 1e-3)
     rescaled = 2**8 * unit(x := np.random.default_rng(0).uniform(-1, 1, (500, 8)))
     true = (2 * x).prod(axis=1, keepdims=True)
@@ -86,6 +96,7 @@ def test_f6_scale():
 
 
 def test_f6_size_is_quadratic_in_d():
+    """F.6: the size."""
     small, large = (paper.product(d, 2, 0.1).size.S for d in (64, 512))
     assert large / small > 4 * (512 / 64) and large / small <= (512 / 64) ** 2
 
@@ -101,17 +112,20 @@ def formula_103(x, eps, l, subtract=False):
 
 
 def test_f7_constant_term():
+    """F.7: the constant in (103)."""
     assert formula_103(1, 0.1, 5, subtract=True)[0] < -28
     assert abs(formula_103(1, 0.1, 5)[0] - 1) < 0.1 and abs(value(paper.reciprocal(0.1), 1) - 1) < 0.1
 
 
 def test_f7_order():
+    """F.7: the order."""
     x = np.linspace(0.01, 0.015, 200)
     assert abs(formula_103(x, 0.01, math.ceil(math.log2(2 / 0.01))) - 1 / x).max() > 0.08
     assert abs(paper.reciprocal(0.01, constants="printed")(x[:, None])[:, 0] - 1 / x).max() < 1e-3
 
 
 def test_f7_scaled_clips_keep_float64_accurate():
+    """F.7: the clips."""
     x = 1e5 / 3
     a = 1e-5
     b = 1.5e-5
@@ -121,12 +135,14 @@ def test_f7_scaled_clips_keep_float64_accurate():
 
 
 def test_f8_inner_accuracy():
+    """F.8: the inner accuracy."""
     x = 0.1346
     assert abs(value(paper.reciprocal(0.1, constants="printed"), x) ** 3 - x**-3) > 1
     assert abs(value(paper.reciprocal(0.1, 3, "printed"), x) - x**-3) <= 0.1
 
 
 def test_f9_needs_compact_support():
+    """F.9: the integrand."""
     m = 1e-3
     A = paper.gaussian_cutoff(0.01)
     assert 2 * stats.norm.sf(A) / m > 0.01  # what is cut from f = 1 on all of R
@@ -134,6 +150,7 @@ def test_f9_needs_compact_support():
 
 
 def test_section_3_uses_the_bspline_of_degree_l():
+    """Section 3: the basis."""
     box = diffuse(lambda y: 1, 0, 1 / 4)
     spline = diffuse(lambda y: BSpline.basis_element(range(4))(4 * y), 0, 3 / 4)
     found = value(paper.diffused_bspline(k=2, j=(0,), l=2, C=1, eps=1e-3, t_min=0.01, t_max=1), X, T)
@@ -141,6 +158,8 @@ def test_section_3_uses_the_bspline_of_degree_l():
 
 
 def test_b2_sign_of_the_truncated_powers():
+    """Appendix B.2: the truncated powers."""
+
     def bspline(sign):
         return sum(sign(n) * math.comb(3, n) * max(1.5 - n, 0) ** 2 for n in range(3)) / 2
 
@@ -152,6 +171,8 @@ def test_b2_sign_of_the_truncated_powers():
 
 
 def test_b1_weights():
+    """B.1: the switches."""
+
     def total(t, first, second):
         def phi(which, lo):
             return paper.switch(lo, lo + 1)([[t]])[0, which]
@@ -165,18 +186,21 @@ def test_b1_weights():
 
 
 def test_b1_order():
+    """B.1: the order."""
     k = max(5, math.ceil(math.log(4 / 0.01)))
     assert 2 ** (k + 1) / math.factorial(k + 1) > 0.01 / 4
     assert bn.verify.run("mean_scale", eps=0.01, constants="printed", points=300)[0].status == "pass"
 
 
 def test_b1_centre_of_the_exponential():
+    """B.1: the exponential."""
     about_s = math.exp(-4) * sum((-np.clip(4.5 / 4 - 4, -2, 2)) ** i / math.factorial(i) for i in range(20))
     assert abs(about_s - math.exp(-4.5 / 4)) > 0.15
     assert abs(value(paper.mean_scale(0.01, 0.25, "printed"), 4.5) - math.exp(-4.5 / 4)) <= 0.01
 
 
 def test_b1_series_of_beta_starts_at_zero():
+    """B.1: the series of beta."""
     from_one = sum(
         float(c) * 0.9 ** (i + 1) / (i + 1) for i, c in enumerate(bn.Schedule(1).taylor(0, 6, 53)) if i
     )
@@ -185,6 +209,8 @@ def test_b1_series_of_beta_starts_at_zero():
 
 
 def test_b1_centre_of_the_square_root():
+    """B.1: the square root."""
+
     def root(centre):
         binomials = np.cumprod([1, *((1.5 - n) / n for n in range(1, 11))])
         return math.sqrt(centre) * np.polyval(binomials[::-1], 4 / centre - 1)
@@ -195,12 +221,14 @@ def test_b1_centre_of_the_square_root():
 
 
 def test_b1_size_of_sigma():
+    """B.1: the size for sigma."""
     small, large = (paper.noise_scale(eps, constants="printed").size for eps in (1e-8, 1e-32))
     assert 2.5 < math.log(large.W / small.W, 4) < 3.5  # printed: 2
     assert 3.3 < math.log(large.S / small.S, 4) < 4.5  # printed: 3
 
 
 def test_b1_largest_weight():
+    """B.1: the largest weight."""
     assert [paper.mean_scale(eps, constants="printed").size.B for eps in (1e-2, 1e-8)] == [2**9, 2**16]
 
 
@@ -223,6 +251,7 @@ def formula_37(middle_sign=1, first=3, divisor=1, lower=-6.0, q=0):
 
 @pytest.mark.parametrize("printed", [{"middle_sign": -1}, {"first": 0}, {"divisor": 2}, {"lower": 0.0}])
 def test_b2_formula_37(printed):
+    """B.2: formula (37)."""
     true = [diffuse(lambda y: (4 * y) ** 2, 0, 3 / 4, lambda u, q=q: u**q) for q in (0, 1)]
     assert abs(formula_37(**printed) - true[0]) > 0.7
     np.testing.assert_allclose([formula_37(), formula_37(q=1)], true, atol=1e-9)
@@ -231,6 +260,7 @@ def test_b2_formula_37(printed):
 
 
 def test_b2_needs_a_last_time():
+    """B.2 and B.3: the times."""
     x = np.array([[0.3]])
     t = np.array([5.0])
     true = reference.diffused_bspline(2, (0,), 2, x, t, np.ones_like).value[0, 0]
@@ -242,6 +272,7 @@ def test_b2_needs_a_last_time():
 
 
 def test_b2_output_clip():
+    """B.2: the output's clip."""
     true = diffuse(lambda y: (4 * y) ** 3, 0, 1)
     assert true > 8  # far above C_f
     net = paper.diffused_power(k=2, j=0, lo=0, hi=4, l=3, C=1, eps=1e-2, t_min=0.01, t_max=1)
@@ -249,6 +280,8 @@ def test_b2_output_clip():
 
 
 def test_b3_shifts_and_limits():
+    """B.3: shifts and limits."""
+
     def total(shift, start):
         powers = [diffuse(lambda y, n=n: (4 * y - shift * n) ** 2, start(n) / 4, 3 / 4) for n in range(4)]
         return np.dot([1, -3, 3, -1], powers) / 2
@@ -261,6 +294,8 @@ def test_b3_shifts_and_limits():
 
 
 def test_b4_keeps_every_indicator():
+    """B.4 and B.5: the indicators."""
+
     def f(x):
         return 1 + 2.0 * (abs(x[:, 0]) < 0.75)
 
@@ -275,6 +310,7 @@ def test_b4_keeps_every_indicator():
 
 
 def test_b4_needs_a_higher_degree():
+    """B.4: the degree."""
     lemma = BoundaryShell(s=1.0, N=64, l=1)  # This degree is enough for the smoothness s.
     linear = bn.SplineDensity.from_function(lemma.example, 1, 64, degree=1, boundary=1 / 8)
     assert l2_distance(lambda x: linear.mass * linear.pdf(x), lemma.example, 1, lo=7 / 8) > 100 * 64.0**-5
@@ -290,6 +326,7 @@ def uniform_sums(x, t):
 
 
 def test_b5_sign_and_last_step():
+    """B.5 and B.7: the last step."""
     p, E2 = uniform_sums(0.9, T)
     true = UNIFORM.score([[0.9]], T)[0, 0]
     assert E2 / p / SIGMA == pytest.approx(-true) and abs(-E2 / p * SIGMA - true) > 1.5
@@ -297,6 +334,7 @@ def test_b5_sign_and_last_step():
 
 
 def test_b5_clips_the_ratio():
+    """B.5 and B.7: large quotients."""
     p, E2 = uniform_sums(1.271, 0.01)
     assert math.sqrt(math.log(16)) < E2 / p < math.sqrt(2 * 3 * math.log(16))  # the printed cut would zero it
     net = bn.paper.score(UNIFORM, eps=0.1, t_min=0.01, t_max=0.5)
@@ -310,6 +348,8 @@ def setting_at_16(printed):
 
 
 def test_b5_has_three_clip_levels():
+    """B.5 and B.7: the clip's level."""
+
     def levels(setting):
         return [float(short_accuracies(setting, 3 / 64).K), float(long_accuracies(setting, 1 / 64, 2 / 64).K)]
 
@@ -324,6 +364,7 @@ def test_b5_has_three_clip_levels():
 
 
 def test_b6_coefficients():
+    """B.6: the sum."""
     density = setting_at_16(True).density
     patch, degree, t_star, _ = theorem_3_1.restart(density, 0.1, 0.1, 1, None, "printed", s=1, delta=0.5)
     x = np.array([[0.0], [1.2]])
@@ -339,6 +380,8 @@ def test_b6_coefficients():
 
 
 def test_b7_size():
+    """B.7 and B.8: the size."""
+
     def weights_a_term(eps):
         terms = theorem_3_1.restart(UNIFORM, eps, 0.8, 2, None, "least", s=1, delta=0.5).patch.shifts
         return paper.score(UNIFORM, eps, t_min=0.8, t_max=2).size.S / len(terms)
@@ -347,6 +390,7 @@ def test_b7_size():
 
 
 def test_b7_drops_small_coefficients():
+    """B.7: the least re-expansion."""
     density = bn.SplineDensity.from_function("bimodal", N=16)
     patch, degree, _, tolerance = theorem_3_1.restart(density, 0.1, 2 / 64, 1, None, "least", s=1, delta=0.5)
     assert abs(patch.coefficients).min() > tolerance / 2
@@ -354,6 +398,7 @@ def test_b7_drops_small_coefficients():
 
 
 def test_b7_accuracy_and_restart():
+    """B.7: accuracy and restart."""
     assert 16.0 ** (-1 + 27 - 19) > 1e8  # the printed exponent's sign, at N = 16, s = d = 1, delta = 1/2
     assert long_accuracies(setting_at_16(True), 1 / 64, 2 / 64).sums == mpq(16) ** -19
     schedule = bn.Schedule("0.6 + 0.4*cos(t)")
@@ -364,6 +409,7 @@ def test_b7_accuracy_and_restart():
 
 
 def test_e_projection():
+    """E.1 and E.3: the projection."""
     A = np.array([[0.6], [0.8]])
     x = np.array([[0.3, 0.1]])
     density = UNIFORM.on_subspace(A)
@@ -375,6 +421,7 @@ def test_e_projection():
 
 
 def test_e2_tail():
+    """E.2: the tail."""
     sigma = 1e-3
     (row,) = bn.verify.run("E.2", ambient=2, eps=0.01)
 
@@ -387,6 +434,7 @@ def test_e2_tail():
 
 
 def test_f13_integrates_the_root_of_beta():
+    """F.13: the process."""
     beta = 10
     t = 1e-3
     eps = 1e-3
@@ -401,6 +449,7 @@ LINE = np.linspace(-1, 1, 4001)[:, None]
 
 
 def test_section_4_exponent_of_the_basis():
+    """Section 4: the number of terms."""
     n = 10**4
     truth = bn.SplineDensity.from_function(bn.besov_target(1), 1, N=512)
     data = truth.sample(n, rng=0)
@@ -414,6 +463,7 @@ def test_section_4_exponent_of_the_basis():
 
 
 def test_section_5_3_noise_time_and_drift():
+    """Section 5.3: the sampler."""
     beta = bn.Schedule("0.6 + 0.4*cos(t)")
     T = 10
 
@@ -433,6 +483,8 @@ def test_section_5_3_noise_time_and_drift():
 
 
 def test_theorem_5_4_needs_two_dimensions():
+    """Theorem 5.4: the dimension."""
+
     def w1(n, seed):
         model = bn.fit(UNIFORM.sample(n, rng=seed), [(-1, 1)], N=7)
         return abs(np.cumsum(model.pdf(LINE) - 0.5)).mean()
@@ -442,6 +494,7 @@ def test_theorem_5_4_needs_two_dimensions():
 
 
 def test_theorem_5_7_step():
+    """Theorem 5.7: the step."""
     t_min = 0.25
     t_max = 4
     rate = 1000 ** (-1 / 3)
@@ -456,6 +509,7 @@ def test_theorem_5_7_step():
 
 
 def test_slides_sign_and_constant():
+    """Slides: the likelihood identity."""
     data = bn.GaussianMixture([1], [0], 0.25)
     x = 0.3
     T = 5
@@ -476,6 +530,7 @@ def test_slides_sign_and_constant():
 
 
 def test_slides_hoelder_rate():
+    """Slides: the Hölder rate."""
     truth = bn.SplineDensity.from_function(bn.besov_target(1), 1, N=512)
 
     def error(n, seed):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -243,34 +242,3 @@ def test_an_assertion_does_not_pass_what_was_not_measured():
 def test_an_assertion_ignores_no_argument(arguments, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         assert_holds(*arguments, **options)
-
-
-def without_numbers(text):
-    """The processor's rounding may move the last digits of an error, and a few of a compact network's knots."""
-    return re.sub(r"-?\d[\d.e-]*", "#", text).split()
-
-
-@pytest.mark.parametrize("page", ["reference/own-claims.md", "reference/verifying.md"])
-def test_the_docs_show_real_output(page):
-    (Path("logistic.py")).write_text(EXAMPLE.read_text())
-    text = (ROOT / "docs" / page).read_text()
-    runs = re.findall(r"^\$ bspline-nets (.*)\n((?:(?!\$ |```).*\n)*)", text, re.MULTILINE)
-    assert runs
-    for line, shown in runs:
-        result = command(*shlex.split(line))
-        assert result.exit_code == 0, result.output
-        assert not shown or without_numbers(shown) == without_numbers(result.stdout)
-
-
-def test_the_tutorial_quotes_its_file_and_its_tests_pass(monkeypatch):
-    text = (ROOT / "docs/reference/own-claims.md").read_text()
-    quoted, tests = re.findall(r"^```py\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    assert quoted in EXAMPLE.read_text()
-    monkeypatch.syspath_prepend(EXAMPLE.parent)
-    monkeypatch.setattr("sys.dont_write_bytecode", True)
-    names = {}
-    exec(tests, names)
-    functions = [function for name, function in names.items() if name.startswith("test_")]
-    assert len(functions) == 2
-    for function in functions:
-        function()

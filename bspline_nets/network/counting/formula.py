@@ -43,7 +43,7 @@ class Orders(dict[Symbol, Order]):
 class SizeFormula(printing.Tabulated):
     """A literal network's L, W and S as formulas in its *orders*, the whole numbers that its construction chose.
 
-    Printing it shows the formulas, and what each symbol means. docs/reference/counts.md says how the orders follow from
+    Printing it shows the formulas, and what each symbol means. docs/reference/sizes.md says how the orders follow from
     eps.
 
     Parameters
