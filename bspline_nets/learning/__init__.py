@@ -13,6 +13,6 @@ The choice   `candidates` ranks the two and adds `tails`, and `agreement` checks
 The result   `model` evaluates it, `model_files` saves it, and `score_network` builds its network.
 ===========  =====================================================================================
 
-Apart from that, `parametric` estimates the parameters of a given family, and `sweeps` runs experiments, such as
-those of `errors`.
+Apart from that, `parametric` estimates the parameters of a given family, by `family_losses` on a `shared_lattice`.
+`sweeps` runs experiments, such as those of `errors`.
 """

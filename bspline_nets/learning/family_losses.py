@@ -22,6 +22,7 @@ from ..scores.adapter import Score
 from ..splines.basis import gauss_panels
 from ..support.arguments import real
 from ..support.messages import point_text
+from .shared_lattice import SharedLattice
 
 Method = Literal["ddpm", "mle", "ism"]
 Family = Callable[[np.ndarray], Any]
@@ -77,6 +78,7 @@ class Loss:
             self._finest, self._spread = _data_lengths(x)
         if method == "ddpm":
             self._times, self._weights = self._time_rule(family(start), t_max)
+            self._lattices = [SharedLattice.around(x, as_schedule(None).scales(t)) for t in self._times]
 
     def __call__(self, theta: np.ndarray) -> np.ndarray:
         """Evaluate the losses, and raise a `ValueError` if the family refuses theta or a loss is not finite."""
@@ -164,7 +166,13 @@ class Loss:
 
     def _denoising(self, member: Any) -> np.ndarray:
         score = Score.of(member.score)
-        terms = [terms_at_time(score, self._x, t).value for t in self._times]
+
+        def terms_at(t: float, lattice: SharedLattice | None) -> np.ndarray:
+            if lattice is None:
+                return terms_at_time(score, self._x, t).value
+            return lattice.terms(lambda nodes: score(nodes, t))
+
+        terms = list(map(terms_at, self._times, self._lattices, strict=True))
         return self._weights @ (np.array(terms) + self._x.shape[1])
 
     def _implicit(self, member: Any) -> np.ndarray:
