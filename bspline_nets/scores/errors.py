@@ -9,7 +9,8 @@ The other predicted quantities do not grow so, and their error is the distance a
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,10 @@ _BYTES_PER_VALUE = 64  # an allowance for eight float64 copies of each node's co
 
 # Where m falls to 0 at a last time, all of these noises lie between two points of a geometric grid of times.
 _LATE_LOG_TAUS = 0.0, 1.0, 2.0, 4.0
+
+# Each call of a literal network takes a fifth of a second before its first point. So several times go in one call, up
+# to this many points.
+_POINTS_AT_ONCE = 256
 
 _TIME_NODES = 5  # Gauss nodes on each panel of time; each costs a whole measurement
 
@@ -213,14 +218,8 @@ def integrated_score_error(
 
     # Each time has nodes of its own, so the times' chance errors add in squares.
     first_seed = integer("seed", seed, 0) * len(times)
-    work = _DEFAULT_WORK / len(times)
-    if points is None:
-        # This refuses a network that is too costly for all times.
-        _affordable_points(given, len(times), _DEFAULT_WORK)
-    rows = [
-        measure(given, [truth], [t], points, first_seed + index, work=work)[0]
-        for index, t in enumerate(times.tolist())
-    ]
+    seeds = range(first_seed, first_seed + len(times))
+    rows = measure(given, [truth], times.tolist(), points, seeds)
     errors = np.array([row.network for row in rows])
     uncertainties = np.array([row.uncertainty for row in rows])
     # This is (error + uncertainty)^2 - error^2, without the cancellation.
@@ -245,7 +244,7 @@ def measure(
     truths: Sequence[TrueScore],
     times: Sequence[float],
     points: int | None = None,
-    seed: int = 0,
+    seed: int | range = 0,
     progress: Callable[[Sequence[Any]], Iterable[Any]] = iter,
     work: float = _DEFAULT_WORK,
     quantity: Quantity = "score",
@@ -254,11 +253,11 @@ def measure(
 
     Without ``points``, their number is chosen so that the score takes about ``work`` multiply-adds in all.
     ``progress`` wraps the list of times, to show how far the measurement has come. The errors are those of
-    ``quantity``.
+    ``quantity``. A range of seeds has one for each time.
     """
     score = score.in_own_dtype()
     times = [real("t", t, 0) for t in times]
-    seed = integer("seed", seed, 0)
+    seeds = seed if isinstance(seed, range) else [integer("seed", seed, 0)] * len(times)
     d = score.d or 1
     if points is None:
         affordable = _affordable_points(score, len(times), work)
@@ -271,12 +270,42 @@ def measure(
     limits.check_memory(_BYTES_PER_VALUE * points * d, f"measuring at {points} points", "give fewer points")
 
     rows = []
-    for t in progress(times):
-        row = _errors_at(score, truths, quantity, t, points, seed)
+    samples = _samples(score, truths[-1], quantity, zip(times, seeds, strict=True), points)
+    for t, own_seed, sample in zip(progress(times), seeds, samples, strict=True):
+        row = _errors_of(sample, truths, quantity)
         while _needs_more_points(row) and _GROWTH * row.points <= most:
-            row = _errors_at(score, truths, quantity, t, _GROWTH * row.points, seed)
+            (larger,) = _samples(score, truths[-1], quantity, [(t, own_seed)], _GROWTH * row.points)
+            row = _errors_of(larger, truths, quantity)
         rows.append(row)
     return rows
+
+
+class _Sample(NamedTuple):
+    """A time, the nodes (n, d) and volumes (n,) of its rule, and a score's predictions (n, d) there."""
+
+    t: float
+    x: np.ndarray
+    volumes: np.ndarray
+    predictions: np.ndarray
+
+
+def _samples(
+    score: Score,
+    truth: TrueScore,
+    quantity: Quantity,
+    times_and_seeds: Iterable[tuple[float, int]],
+    points: int,
+) -> Iterator[_Sample]:
+    """Evaluate the score at each time's nodes. Those of a spline's function cover the spline too."""
+    times_at_once = max(1, _POINTS_AT_ONCE // points) if score.network else 1
+    for batch in batched(times_and_seeds, times_at_once, strict=False):
+        times = [t for t, _ in batch]
+        nodes, volumes = zip(*(truth.nodes(t, points, seed) for t, seed in batch), strict=True)
+        counts = [len(x) for x in nodes]
+        own_times = times[0] if len(times) == 1 else np.repeat(times, counts)
+        predictions = score.predict(np.vstack(nodes), own_times, quantity)
+        by_time = np.split(predictions, np.cumsum(counts)[:-1])
+        yield from map(_Sample, times, nodes, volumes, by_time, strict=True)
 
 
 def _affordable_points(score: Score, time_count: int, work: float) -> int:
@@ -297,14 +326,12 @@ def _needs_more_points(row: Errors) -> bool:
     return row.largest <= _ROUNDING
 
 
-def _errors_at(
-    score: Score, truths: Sequence[TrueScore], quantity: Quantity, t: float, points: int, seed: int
-) -> Errors:
+def _errors_of(sample: _Sample, truths: Sequence[TrueScore], quantity: Quantity) -> Errors:
+    t, x, volumes, predictions = sample
     _, sigma = truths[0].scales(t)
-    x, volumes = truths[-1].nodes(t, points, seed)  # a function's nodes cover its spline too
     groups = truths[-1].groups(len(x))
     weight = error_weight(quantity, sigma)
-    found = weight * score.predict(x, t, quantity)
+    found = weight * predictions
 
     own = truths[0].at(x, t)
     of_spline = weight * truths[0].predict(x, t, quantity, own.score)
