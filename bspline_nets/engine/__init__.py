@@ -18,8 +18,9 @@ How a graph becomes a running program:
 6. `evaluator` picks for each point the cheapest arithmetic that this bound allows, and hands the points to a
    *machine*, which runs the program in that arithmetic:
 
-   - `floats` for float64 and double-double, with its inner loops in `float_tape`;
-   - `multiprecision` for fixed point, with its numbers in `limbs` and its inner loops in `digit_tape`.
+   - `floats` for float32, float64 and double-double, with its inner loops in `float_tape`;
+   - `multiprecision` for fixed point, with its numbers in `limbs` and its inner loops in `digit_tape`
+     and `lazy_tape`.
 
 Both machines run an instruction on many points or calls at once, one in each *lane* of a vector from `lanes`.
 `hashing` finds equal neurons and equal numbers. To follow one evaluation, start at `evaluator.Evaluator`.

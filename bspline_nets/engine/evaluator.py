@@ -7,20 +7,19 @@ double-double and fixed point whose bound from `rounding` is within the toleranc
 
 import math
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from ..costs import limits
 from ..support.compilation import kernel
 from ..support.threads import for_chunks, thread_count
-from .floats import FloatMachine
+from .floats import FloatFormat, FloatMachine
 from .limbs import DIGIT_BITS
 from .multiprecision import FixedPointMachine
 from .program import Program
 from .rounding import DOUBLE_DOUBLE_BITS, FLOAT64_BITS, RoundingBound
 
-Precision = Literal["float64", "double-double"] | int
+Precision = FloatFormat | int
 """A floating-point format, or the number of bits after the point in fixed point."""
 
 _Machine = FloatMachine | FixedPointMachine
@@ -59,8 +58,12 @@ class Evaluator:
 
     def __call__(self, x: np.ndarray, precision: Precision | None = None) -> np.ndarray:
         """Evaluate at the rows of a C-contiguous float64 array. A row that is not finite gives NaN."""
+        # The common cases need no sorting of the points.
         if precision is None and _within(x, self._float64_radius):
             return self._run("float64", x)
+        if precision is not None and _within(x, _RADII[-1]):
+            _check_cost(self._machine(precision), len(x))
+            return self._run(precision, x)
         y = np.full((len(x), self._n_outputs), np.nan)
         for start in range(0, len(x), _CLASSED_AT_ONCE):
             block = x[start : start + _CLASSED_AT_ONCE]
@@ -132,7 +135,7 @@ class Evaluator:
             if isinstance(precision, int):
                 self._machines[precision] = FixedPointMachine(self.program, precision)
             else:
-                self._machines[precision] = FloatMachine(self.program, precision == "double-double")
+                self._machines[precision] = FloatMachine(self.program, precision)
         return self._machines[precision]
 
     def _run(self, precision: Precision, x: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Run one tape in float64 or in double-double, on a vector of lanes. Nearly all of a call's time is spent here.
+"""Run one tape in plain floats or in double-double, on a vector of lanes. Nearly all of a call's time is spent here.
 
 A *double-double* number is the unevaluated sum of two float64, a high part and a far smaller low part.
 
@@ -18,8 +18,8 @@ from .tape import HEADER
 
 
 @njit(inline="always")
-def run_float64(code: np.ndarray, high: np.ndarray, slots: np.ndarray, p: int, end: int, width: Any) -> None:
-    """Run instructions in float64. Slot i is vector i of ``slots``."""
+def run_plain(code: np.ndarray, high: np.ndarray, slots: np.ndarray, p: int, end: int, width: Any) -> None:
+    """Run instructions in the type of ``high``, which is float64 or float32. Slot i is vector i of ``slots``."""
     # The indices are unsigned, so that numba does not check them for wraparound.
     while p < end:
         total = splat(high[np.uint64(p)], width)

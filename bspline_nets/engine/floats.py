@@ -1,11 +1,11 @@
-"""Run a program in float64 or double-double, with one kernel call for all of its steps.
+"""Run a program in float32, float64 or double-double, with one kernel call for all of its steps.
 
 The points go through the program in *batches* that fill a vector, so memory does not grow with their number.
 A step has to run its tape for every pair of a call and a point, and a *tile* is as many pairs as run at once.
 With a full batch, a tile is one call at all the points. With few points it spans several calls, so that even a
 single point fills the lanes.
 
-A number takes one *plane* in float64, and two in double-double: its high and its low part. Plane k of wire w
+A number takes one *plane*, but two in double-double: its high and its low part. Plane k of wire w
 at point q of the batch is ``wires[(w * planes + k) * points + q]``.
 
 The kernel reads the program from one array of integers, the *plan*::
@@ -15,17 +15,19 @@ The kernel reads the program from one array of integers, the *plan*::
            the tape's output slots; the wires read (inputs, calls); the wires written (outputs, calls)
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numba import njit
 
 from ..support.compilation import inlined, kernel
-from .float_tape import run_double_double, run_float64
-from .lanes import MEDIUM, NARROW, WIDE, WIDE_BYTES, aligned_empty, load, splat, store
+from .float_tape import run_double_double, run_plain
+from .lanes import MEDIUM, NARROW, WIDE, WIDE_BYTES, WIDE_FLOAT32, aligned_empty, load, splat, store
 from .neurons import ONE
 from .program import Program
 from .tape import Tape, instruction_starts
+
+FloatFormat = Literal["float32", "float64", "double-double"]
 
 # These are the positions in the plan's header and in a step's header. The last of each is the header's length.
 _N_STEPS, _N_WIRES, _N_SLOTS, _PLAN_HEADER = range(4)
@@ -49,7 +51,7 @@ class FloatMachine:
         Bytes for the wires and the slots of one thread.
     """
 
-    def __init__(self, program: Program, double_double: bool) -> None:
+    def __init__(self, program: Program, arithmetic: FloatFormat) -> None:
         tapes = program.tapes
         self._plan = _pack_plan(program)
         # The empty arrays serve a program without tapes, such as the identity.
@@ -59,7 +61,13 @@ class FloatMachine:
         self.cost = program.multiply_adds()
         self.batch = len(WIDE)
         self.memory = WIDE_BYTES * (program.n_wires + program.most_slots())
-        if double_double:
+        self._kernel = _run_float64
+        if arithmetic == "float32":
+            self._kernel = _run_float32
+            self._high = self._high.astype(np.float32)
+            self.batch = len(WIDE_FLOAT32)
+        if arithmetic == "double-double":
+            self._kernel = _run_double_double
             low_parts = [tape.neurons.weights.low()[tape.weight] for tape in tapes]
             self._low = np.concatenate([np.empty(0), *low_parts])
             self.cost *= _DOUBLE_DOUBLE_COST
@@ -67,7 +75,7 @@ class FloatMachine:
 
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
         """Fill ``y`` (n, outputs) with the results at the points ``x`` (n, inputs)."""
-        _run(self._plan, self._code, self._high, self._low, x, y)
+        self._kernel(self._plan, self._code, self._high, self._low, x, y)
 
 
 def _high_parts(tape: Tape) -> np.ndarray:
@@ -90,15 +98,28 @@ def _pack_plan(program: Program) -> np.ndarray:
     return np.concatenate(pieces, dtype=np.int32)
 
 
+# Each arithmetic is a kernel of its own, so that it is compiled only when it is used.
+
+
 @kernel(nogil=True)
-def _run(
-    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: np.ndarray | None, x: np.ndarray, y: np.ndarray
+def _run_float32(
+    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: None, x: np.ndarray, y: np.ndarray
 ) -> None:
-    """Run the plan, in float64 if ``low`` is None. Each arithmetic is compiled without the other's branches."""
-    if low is None:
-        _run_batches(plan, code, high, low, x, y, 1, WIDE)
-    else:
-        _run_batches(plan, code, high, low, x, y, 2, MEDIUM)
+    _run_batches(plan, code, high, low, x, y, 1, WIDE_FLOAT32)
+
+
+@kernel(nogil=True)
+def _run_float64(
+    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: None, x: np.ndarray, y: np.ndarray
+) -> None:
+    _run_batches(plan, code, high, low, x, y, 1, WIDE)
+
+
+@kernel(nogil=True)
+def _run_double_double(
+    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> None:
+    _run_batches(plan, code, high, low, x, y, 2, MEDIUM)
 
 
 @njit(inline="always")
@@ -114,8 +135,8 @@ def _run_batches(
 ) -> None:
     """Put each batch on the input wires, run every step tile by tile, and read the output wires."""
     lanes = len(width)
-    wires = aligned_empty(plan[_N_WIRES] * planes * min(lanes, len(x)))
-    slots = aligned_empty(plan[_N_SLOTS] * planes * lanes)
+    wires = aligned_empty(plan[_N_WIRES] * planes * min(lanes, len(x)), high.dtype)
+    slots = aligned_empty(plan[_N_SLOTS] * planes * lanes, high.dtype)
     for first in range(0, len(x), lanes):
         points = min(lanes, len(x) - first)
         for i in range(x.shape[1]):
@@ -183,13 +204,14 @@ def _run_tile(
             if whole:
                 store(slots, slot, load(wires, (plan[entry] * planes + plane) * points, width))
                 continue
-            store(slots, slot, splat(0.0, width))  # Stale lanes could hold subnormals, which are slow.
+            # Stale lanes could hold subnormals, which are slow.
+            store(slots, slot, splat(slots.dtype.type(0), width))
             for lane in range(count):
                 slots[slot + lane] = wires[(plan[entry] * planes + plane) * points + q]
                 entry, q = _next_pair(entry, q, points)
 
     if low is None:
-        run_float64(code, high, slots, np.int64(plan[step + _CODE_BEGIN]), plan[step + _CODE_END], width)
+        run_plain(code, high, slots, np.int64(plan[step + _CODE_BEGIN]), plan[step + _CODE_END], width)
     else:
         run_double_double(
             code, high, low, slots, int(plan[step + _CODE_BEGIN]), plan[step + _CODE_END], width

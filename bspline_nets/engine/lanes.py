@@ -1,10 +1,11 @@
-"""Vectors of float64 that stay in registers, so that a kernel runs one instruction on many points at once.
+"""Vectors of floats that stay in registers, so that a kernel runs one instruction on many points at once.
 
 Each entry of a vector is a *lane*. Numba's own loop vectoriser would write the accumulator back to memory after
 every term of a sum, so this module gives numba a type for LLVM's vectors, with ``+``, ``-``, ``*``, ``/`` and a
 few functions. They work only inside kernels. A float beside a vector stands for itself in every lane.
+The lanes are float64, unless `load` or `splat` is given float32.
 
-A *width* is one of `NARROW`, `MEDIUM` and `WIDE`. It is a tuple whose length is the number of lanes, because a
+A *width* is `NARROW`, `PAIRED`, `MEDIUM` or `WIDE`. It is a tuple whose length is the number of lanes, because a
 tuple's length is a constant when a kernel is compiled.
 
 An ``@intrinsic`` below is called with the types of its arguments, after a context that it ignores. It returns
@@ -31,36 +32,37 @@ _FRACTION_BITS = 52  # of a float64; its exponent lies above them
 _LANE_INDEX = ir.IntType(32)
 _LANE_AS_INTEGER = ir.IntType(64)
 _LANE_BYTES = 8
-_CACHE_LINE_LANES = 64 // _LANE_BYTES
+_CACHE_LINE_BYTES = 64
 
 # A vector of several registers spreads the cost of reading an instruction, and gives the processor independent
 # sums to overlap. Each width is a power of two, since LLVM compiles others badly.
 NARROW = (0,) * _REGISTER_LANES  # This is for the few pairs of a call and a point that are left over.
+PAIRED = (0,) * (2 * _REGISTER_LANES)  # This is for numbers that take several vectors each.
 MEDIUM = (0,) * (4 * _REGISTER_LANES)  # This is for kernels that keep several vectors alive.
 WIDE = (0,) * (8 * _REGISTER_LANES)
+WIDE_FLOAT32 = 2 * WIDE  # This fills as many registers.
 WIDE_BYTES = _LANE_BYTES * len(WIDE)
 
 
 @njit(inline="always")
-def aligned_empty(size: int) -> np.ndarray:
-    """Allocate at least ``size`` float64 that start on a cache line, so that no register straddles two lines."""
-    buffer = np.empty(size + _CACHE_LINE_LANES)
-    address_in_lanes = buffer.ctypes.data // _LANE_BYTES
-    to_next_line = -address_in_lanes % _CACHE_LINE_LANES
-    return buffer[to_next_line:]
+def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
+    """Allocate at least ``size`` floats that start on a cache line, so that no register straddles two lines."""
+    buffer = np.empty(size + _CACHE_LINE_BYTES, dtype)
+    bytes_to_next_line = -np.int64(buffer.ctypes.data) % _CACHE_LINE_BYTES
+    return buffer[bytes_to_next_line // buffer.itemsize :]
 
 
 class Lanes(types.Type):
-    """Numba's type for a vector of ``count`` float64."""
+    """Numba's type for a vector of ``count`` floats."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, element: Any = types.float64) -> None:
         self.count = count
-        super().__init__(name=f"Lanes({count})")
+        self.element = element
+        super().__init__(name=f"Lanes({count}, {element})")
 
-
-def _vector(count: int) -> Any:
-    """Return LLVM's type for a vector of ``count`` float64."""
-    return ir.VectorType(ir.DoubleType(), count)
+    def vector(self) -> Any:
+        """Return LLVM's type for it."""
+        return ir.VectorType(ir.FloatType() if self.element == types.float32 else ir.DoubleType(), self.count)
 
 
 @register_model(Lanes)
@@ -68,35 +70,38 @@ class _LanesModel(models.PrimitiveModel):
     """The model that tells numba to hold `Lanes` as an LLVM vector."""
 
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, _vector(lanes.count))
+        super().__init__(manager, lanes, lanes.vector())
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, count: int) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, lanes: Lanes) -> Any:
     """Point at the vector that starts at ``array[offset]``."""
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), _vector(count).as_pointer())
+    return builder.bitcast(builder.gep(data, [offset]), lanes.vector().as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
     """Read ``array[offset : offset + len(width)]``, without checking the bounds."""
+    lanes = Lanes(width.count, array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         buffer, start, _ = args
-        address = _address(context, builder, array, buffer, start, width.count)
-        return builder.load(address, align=_LANE_BYTES, typ=_vector(width.count))
+        address = _address(context, builder, array, buffer, start, lanes)
+        return builder.load(address, align=array.dtype.bitwidth // 8, typ=lanes.vector())
 
-    return Lanes(width.count)(array, types.intp, width), generate
+    return lanes(array, types.intp, width), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """Write a vector into the array from ``offset`` on, without checking the bounds."""
+    if value.element != array.dtype:
+        return None
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         buffer, start, vector = args
-        address = _address(context, builder, array, buffer, start, value.count)
-        builder.store(vector, address, align=_LANE_BYTES)
+        address = _address(context, builder, array, buffer, start, value)
+        builder.store(vector, address, align=array.dtype.bitwidth // 8)
 
     return types.void(array, types.intp, value), generate
 
@@ -105,7 +110,7 @@ def _in_every_lane(builder: Any, value: Any, count: int) -> Any:
     """Write the instructions that make a vector from a float. A vector stays as it is."""
     if isinstance(value.type, ir.VectorType):
         return value
-    empty = ir.Constant(_vector(count), ir.Undefined)
+    empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
     in_first_lane = builder.insert_element(empty, value, _LANE_INDEX(0))
     all_from_first_lane = ir.Constant(ir.VectorType(_LANE_INDEX, count), None)  # None means zeros.
     return builder.shuffle_vector(in_first_lane, empty, all_from_first_lane)
@@ -115,7 +120,10 @@ def _common_lanes(*operands: Any) -> Lanes | None:
     """Return the type of the vectors among some operands, if there is just one and all the others are floats."""
     others = set(operands) - {types.float64}
     found = others.pop() if len(others) == 1 else None
-    return found if isinstance(found, Lanes) else None
+    if not isinstance(found, Lanes):
+        return None
+    # A float64 cannot stand beside float32 lanes.
+    return found if set(operands) <= {found, found.element} else None
 
 
 def _lane_by_lane(write: Callable[..., Any], *operands: Any) -> Any:
@@ -133,11 +141,23 @@ def _lane_by_lane(write: Callable[..., Any], *operands: Any) -> Any:
 @intrinsic
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector with the same number in every lane."""
+    element = types.float32 if value == types.float32 else types.float64
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _in_every_lane(builder, args[0], width.count)
 
-    return Lanes(width.count)(types.float64, width), generate
+    return Lanes(width.count, element)(element, width), generate
+
+
+@intrinsic
+def copies(_: Any, value: Any, like: Any) -> Any:
+    """Make a tuple as long as ``like``, with the same vector in every place."""
+    result = types.UniTuple(value, like.count)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_tuple(builder, result, [args[0]] * like.count)
+
+    return result(value, like), generate
 
 
 @intrinsic
@@ -145,7 +165,7 @@ def counting(_: Any, first: Any, width: Any) -> Any:
     """Make the vector of the numbers first, first + 1, and so on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        steps = ir.Constant(_vector(width.count), [float(step) for step in range(width.count)])
+        steps = ir.Constant(Lanes(width.count).vector(), [float(step) for step in range(width.count)])
         return builder.fadd(_in_every_lane(builder, args[0], width.count), steps)
 
     return Lanes(width.count)(types.float64, width), generate
@@ -208,7 +228,8 @@ def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     if not _HAS_FMA:
         return builder.fadd(builder.fmul(a, b), c)
     function_type = ir.FunctionType(a.type, [a.type] * 3)
-    function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fma.v{a.type.count}f64")
+    name = f"llvm.fma.v{a.type.count}{a.type.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
     return builder.call(function, [a, b, c])
 
 
@@ -248,7 +269,7 @@ def all_zero(_: Any, value: Any) -> Any:
     """Return whether every lane is zero."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        non_zero = builder.fcmp_unordered("!=", args[0], ir.Constant(_vector(value.count), None))
+        non_zero = builder.fcmp_unordered("!=", args[0], ir.Constant(value.vector(), None))
         bits = ir.IntType(value.count)  # The lanes' answers are read as one integer, with a bit for each.
         return builder.icmp_unsigned("==", builder.bitcast(non_zero, bits), bits(0))
 

@@ -9,6 +9,7 @@ How many digits the numbers need before the point is not known in advance. A run
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..support.threads import raise_if_cancelled
 from .digit_tape import DigitTape, run_tape
 from .hashing import distinct_rows
 from .lanes import WIDE_BYTES
+from .lazy_tape import LazyTape, run_lazily
 from .limbs import DIGIT_BITS, to_float64, to_rows
 from .program import Program, Step
 from .weights import Weights
@@ -26,6 +28,9 @@ _LARGEST_BATCH = 256
 _CALLS_AT_ONCE = 2**14  # So many calls may pass between two chances to stop.
 # Cleaning the pool visits every wire, so a pool is kept large enough to make that rare.
 _WIRES_PER_POOL_ROW = 4
+
+# A tape is tried with lazy carries if one point spends so many entries of code in it. Less is not worth compiling for.
+_LAZY_WORK = 10**6
 
 # A number under 2**e has at most e // DIGIT_BITS + 2 balanced digits before the point. One more is to spare.
 _EXTRA_DIGITS = 3
@@ -45,18 +50,23 @@ class _Pool:
         self.rows = np.zeros((1, capacity), np.int32)
         self._count = 1
 
-    def add(self, rows: np.ndarray) -> np.ndarray:
-        """Store each distinct row once, and return every row's index. This may renumber the wires' numbers."""
-        first, inverse = distinct_rows(rows)
-        if self._count + len(first) > len(self.rows):
-            self._make_room(len(first))
+    def new_rows(self, count: int) -> np.ndarray:
+        """Return so many rows of zeros, to be filled and then kept. This may renumber the wires' numbers."""
+        if self._count + count > len(self.rows):
+            self._make_room(count)
+        rows = self.rows[self._count : self._count + count]
+        rows[:] = 0
+        return rows
+
+    def keep(self, count: int) -> np.ndarray:
+        """Keep the new rows, and return an index for each. Equal rows get the same one."""
         start = self._count
-        self._count += len(first)
-        self.rows[start : self._count] = rows[first]
-        return inverse + start
+        self._count += count
+        first, inverse = distinct_rows(self.rows[start : self._count])
+        return first[inverse] + start
 
     def _make_room(self, extra: int) -> None:
-        """Drop the numbers that no wire refers to, and move the rest to an array with room for ``extra`` more."""
+        """Drop the numbers that no wire refers to, and see that there is room for ``extra`` more."""
         alive = np.zeros(self._count, bool)
         alive[self.wires] = True
         new_index = np.cumsum(alive, dtype=np.int32) - 1
@@ -64,7 +74,8 @@ class _Pool:
         kept = self.rows[: self._count][alive]
         self._count = len(kept)
         room = max(2 * (self._count + extra), self.wires.size // _WIRES_PER_POOL_ROW)
-        self.rows = np.empty((room, self.capacity), np.int32)
+        if room > len(self.rows):  # Memory that is used again is much faster than new memory.
+            self.rows = np.empty((room, self.capacity), np.int32)
         self.rows[: self._count] = kept
 
 
@@ -94,9 +105,10 @@ class FixedPointMachine:
 
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
         """Fill ``y`` (n, outputs) with the results at the finite points ``x`` (n, inputs)."""
-        # `for_chunks` makes one call without points, to compile a kernel. Here that would take a pass over all
-        # the steps in Python, on every call of the network, and it would not even reach `run_tape`.
+        # `for_chunks` makes one call without points before it starts its threads. That is the time to expand the
+        # tapes, which each thread would otherwise do for itself.
         if not len(x):
+            self._digit_tapes(self._capacity)
             return
         inputs = Weights.gather([x.ravel()])
         capacity = self._capacity
@@ -116,6 +128,18 @@ class FixedPointMachine:
             self._tapes_by_capacity[capacity] = expanded
         return self._tapes_by_capacity[capacity]
 
+    @cached_property
+    def _lazy_tapes(self) -> list[LazyTape | None]:
+        """The lazy form of each tape that has one and does much of the work."""
+        tapes = self._program.tapes
+        work = [0] * len(tapes)
+        for step in self._program.steps:
+            work[step.tape] += len(step.reads) * len(tapes[step.tape].code)
+        return [
+            LazyTape.expand(tape, self._fraction) if spent >= _LAZY_WORK else None
+            for tape, spent in zip(tapes, work, strict=True)
+        ]
+
     def _attempt(self, inputs: Weights, y: np.ndarray, capacity: int) -> bool:
         """Fill ``y``, or return False if some number needs more than ``capacity`` digits."""
         program = self._program
@@ -123,32 +147,52 @@ class FixedPointMachine:
         points = len(y)
         wires = np.zeros((program.n_wires, points), np.int32)
         pool = _Pool(wires, capacity)
-        input_rows = to_rows(inputs, np.arange(len(inputs.tag)), self._fraction, capacity)
-        wires[: program.n_inputs] = pool.add(input_rows).reshape(points, -1).T
+        n_values = len(inputs.tag)
+        pool.new_rows(n_values)[:] = to_rows(inputs, np.arange(n_values), self._fraction, capacity)
+        wires[: program.n_inputs] = pool.keep(n_values).reshape(points, -1).T
         for step in program.steps:
-            if not _run_step(step, tapes[step.tape], pool):
+            if not _run_step(step, tapes[step.tape], self._lazy_tapes[step.tape], pool):
                 return False
         output_rows = pool.rows[wires[program.outputs].T.ravel()]
         y[:] = to_float64(output_rows, self._fraction).reshape(y.shape)
         return True
 
 
-def _run_step(step: Step, tape: DigitTape, pool: _Pool) -> bool:
+def _run_step(step: Step, tape: DigitTape, lazy: LazyTape | None, pool: _Pool) -> bool:
     """Run the tape on each distinct input among the step's calls and points, or return False on an overflow."""
     wires = pool.wires
     points = wires.shape[1]
     n_calls, n_outputs = step.writes.shape
-    by_call_and_point = np.ascontiguousarray(wires[step.reads].transpose(0, 2, 1))
-    reads = by_call_and_point.reshape(n_calls * points, -1)
-    first, inverse = distinct_rows(reads)
 
-    results = np.zeros((len(first), n_outputs, pool.capacity), np.int32)
+    def inputs() -> np.ndarray:
+        by_call_and_point = np.ascontiguousarray(wires[step.reads].transpose(0, 2, 1))
+        return by_call_and_point.reshape(n_calls * points, -1)
+
+    first, inverse = distinct_rows(inputs())
+    n_results = len(first) * n_outputs
+    results = pool.new_rows(n_results).reshape(len(first), n_outputs, pool.capacity)
+    reads = inputs()  # Making room for the results may have renumbered them.
     for start in range(0, len(first), _CALLS_AT_ONCE):
         raise_if_cancelled()
         part = slice(start, start + _CALLS_AT_ONCE)
-        if not run_tape(tape, pool.rows, reads[first[part]], results[part]):
+        if not _run_calls(tape, lazy, pool.rows, reads[first[part]], results[part]):
             return False
 
-    written = pool.add(results.reshape(-1, pool.capacity)).reshape(-1, n_outputs)
+    written = pool.keep(n_results).reshape(-1, n_outputs)
     wires[step.writes] = written[inverse].reshape(n_calls, points, n_outputs).transpose(0, 2, 1)
     return True
+
+
+def _run_calls(
+    tape: DigitTape, lazy: LazyTape | None, numbers: np.ndarray, reads: np.ndarray, results: np.ndarray
+) -> bool:
+    """Do as `run_tape` does, but with lazy carries in each call whose values allow that."""
+    if lazy is None:
+        return run_tape(tape, numbers, reads, results)
+    left_out = run_lazily(lazy, numbers, reads, results)
+    if not left_out.any():
+        return True
+    others = np.zeros_like(results[left_out])
+    fits = run_tape(tape, numbers, reads[left_out], others)
+    results[left_out] = others
+    return fits

@@ -6,7 +6,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol, Self, overload
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol, Self, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ..costs import limits
 from ..engine.evaluator import MOST_BITS, Evaluator, Precision
+from ..engine.floats import FloatFormat
 from ..support.arguments import integer, point_array
 from ..support.messages import brief
 from ..support.printing import Tabulated, facts_table
@@ -254,7 +255,7 @@ class Network(Tabulated):
             The points, of shape (n, inputs). A `compact.Expression` gives an expression; see `compact.Builder.apply`.
         precision
             "float64", "double-double", or a number of bits after the binary point. It overrides the default, and with
-            it the promise of the tolerance.
+            it the promise of the tolerance. A network that was built for float32 also takes "float32", which is faster.
 
         Returns
         -------
@@ -405,9 +406,14 @@ class Network(Tabulated):
     def _checked_precision(self, precision: Precision) -> Precision:
         if not isinstance(precision, str):
             return integer("precision, as a number of bits,", precision, 1, MOST_BITS)
-        if precision not in ("float64", "double-double"):
+        if precision not in get_args(FloatFormat):
             raise ValueError(
-                f'precision must be "float64", "double-double" or a number of bits, not {precision!r}'
+                f'precision must be "float32", "float64", "double-double" or a number of bits, not {precision!r}'
+            )
+        if precision == "float32" and self.about.dtype != "float32":
+            raise ValueError(
+                "this network was not built for float32, whose rounding could swamp its result; "
+                'leave the precision out, or build a score network with dtype="float32"'
             )
         self._require_float64_range(f"precision={precision!r}")
         return precision

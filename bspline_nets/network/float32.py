@@ -1,6 +1,7 @@
 """Run a network in float32, as a deep learning library would: the weights, inputs, products and sums are all rounded.
 
-The engine is of no use for this, because it shares and reorders work, and so rounds differently.
+The engine has a float32 arithmetic too, and is much faster. But it shares and reorders work, so it rounds differently,
+and cannot say what an exported network will do.
 """
 
 from collections.abc import Iterator

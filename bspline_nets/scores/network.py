@@ -15,6 +15,7 @@ from ..diffusion.frame import Frame
 from ..diffusion.predictions import Quantity
 from ..diffusion.schedule import Schedule, to_record
 from ..diffusion.times import time_range
+from ..engine.evaluator import Precision
 from ..network.core import Network
 from ..network.float32 import DType, checked_dtype
 from ..network.graph import Node
@@ -153,7 +154,7 @@ class ScoreNetwork(Network):
         )
         return network
 
-    def predict(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
+    def predict(self, x: ArrayLike, t: ArrayLike, precision: Precision | None = None) -> np.ndarray:
         """Evaluate the network at points and times.
 
         Parameters
@@ -162,6 +163,8 @@ class ScoreNetwork(Network):
             The points, of shape (n, d).
         t
             One time for all points, or one for each, of shape (n,).
+        precision
+            As in a call of any `Network`. A network that was built for float32 runs faster with "float32".
 
         Returns
         -------
@@ -182,9 +185,9 @@ class ScoreNetwork(Network):
         >>> net.quantity, net.predict([[1.0]], t=2).round(1)
         ('score', array([[-1.]]))
         """
-        return self(network_inputs(self, x, t))
+        return self(network_inputs(self, x, t), precision)
 
-    def score(self, x: ArrayLike, t: ArrayLike) -> np.ndarray:
+    def score(self, x: ArrayLike, t: ArrayLike, precision: Precision | None = None) -> np.ndarray:
         """Evaluate the score at points and times. A network of another quantity converts its output.
 
         The conversion may magnify the network's error. From "x0" it does so by m / sigma.
@@ -195,6 +198,8 @@ class ScoreNetwork(Network):
             The points, of shape (n, d).
         t
             One time for all points, or one for each, of shape (n,).
+        precision
+            As in a call of any `Network`. A network that was built for float32 runs faster with "float32".
 
         Returns
         -------
@@ -211,7 +216,7 @@ class ScoreNetwork(Network):
         """
         inputs = network_inputs(self, x, t)
         if self.quantity == "score":
-            return self(inputs)
+            return self(inputs, precision)
 
         points, times = inputs[:, :-1], inputs[:, -1]
         conversion = Conversion.between(self.quantity, "score", self.schedule, times)
@@ -221,7 +226,7 @@ class ScoreNetwork(Network):
                 f"this network gives {self.quantity!r}, and its error could swamp the score at t = "
                 f"{times[bounds.argmax()]:g}; use predict, or build it with quantity='score' or a smaller eps"
             )
-        values = self(inputs)
+        values = self(inputs, precision)
         if self.frame is None:
             return conversion.applied_to(values, points)
         on_cube = prediction_to_cube(self.frame, self.quantity, values)
