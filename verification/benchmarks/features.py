@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,12 +83,19 @@ def mixture(theta: np.ndarray):
     return bn.GaussianMixture([1, 2], [theta[0], theta[1]])
 
 
+def euler(velocity: Any, x: np.ndarray, times: np.ndarray) -> np.ndarray:
+    for t, end in pairwise(times):
+        x = x + (end - t) * velocity(x, t)
+    return x
+
+
 def sweep(n: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         bn.sweep(dict, {"n": range(n)}, f"{folder}/rows.jsonl")
 
 
 SOLID = "1 + exp(-4*(x1 - x2*x3)^2)"
+FLOW = {"schedule": "flow", "quantity": "velocity"}
 FEATURES = {
     "Count a literal score, N": Feature(
         (16, 200, 2000),
@@ -169,6 +177,12 @@ FEATURES = {
     "Sample a score network, points": Feature(
         (10, 1000, 10_000), lambda n: partial(bn.sample, network(), n), "sample net.npz -n {} --out x.csv"
     ),
+    "Sample through an exact score, d = 2, points": Feature(
+        (10, 2000, 20_000), lambda n: partial(bn.sample, spline(PLANE, 1000), n, rng=0)
+    ),
+    "Test a sampler's order, d": Feature(
+        (1, 2, 3), lambda d: partial(bn.convergence, euler, spline((LINE, PLANE, SOLID)[d - 1]), **FLOW)
+    ),
     "Push a sampler's law, steps": Feature(
         (32, 256, 2560), lambda n: partial(bn.sampler_errors, spline(), spline(), n, t_min=1e-4)
     ),
@@ -231,12 +245,11 @@ def features(words: list[str]) -> None:
 
 def starts() -> None:
     print(f"| `import bspline_nets` | | {cells([in_shell('', '-c ' + repr('import bspline_nets'))])} | | |")
-    for arguments in ("--help", "verify F.6", "verify", README_EXAMPLE):
+    for arguments in ("--help", "verify F.6", "verify", README_EXAMPLE, "score banana --eps 1e-2"):
         best = min(in_shell(arguments) for _ in range(1 if arguments == "verify" else 3))
         print(f"| `{arguments}` | | | | {cells([best])} |", flush=True)
-    print(
-        f"| The same, compiling every kernel | | | | {cells([in_shell(README_EXAMPLE, NUMBA_CACHE_DIR='cold')])} |"
-    )
+    cold = in_shell(README_EXAMPLE, NUMBA_CACHE_DIR="cold")
+    print(f"| The README's example, with nothing compiled | | | | {cells([cold])} |")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""Other libraries' forward passes over a network's float64 layers, each on one thread."""
+"""Other libraries' forward passes over a network's layers, each on one thread and in the layers' own dtype."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import onnxruntime
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 from scipy import sparse
 
 Layers = Sequence[tuple[sparse.csr_array, np.ndarray]]
@@ -35,7 +36,16 @@ def torch_csr(layers: Layers) -> Forward:
         )
         for A, b in layers
     ]
+    return _torch_pass(prepared)
 
+
+def torch_dense(layers: Layers) -> Forward:
+    torch.set_num_threads(1)
+    prepared = [(torch.from_numpy(A.toarray()), torch.tensor(b[:, None])) for A, b in layers]
+    return _torch_pass(prepared)
+
+
+def _torch_pass(prepared: Sequence[tuple[torch.Tensor, torch.Tensor]]) -> Forward:
     @torch.inference_mode()
     def forward(x: np.ndarray) -> np.ndarray:
         h = torch.from_numpy(x)
@@ -46,8 +56,8 @@ def torch_csr(layers: Layers) -> Forward:
     return forward
 
 
-def onnx_runtime(layers: Layers) -> Forward:
-    """A dense product where that is the smaller job; otherwise a Gather and a Mul for each term of a row."""
+def onnx_runtime(layers: Layers, dense: bool = False) -> Forward:
+    """A dense product if asked or if that is the smaller job; else a Gather and a Mul for each term of a row."""
     nodes, constants = [], []
 
     def node(operator: str, *inputs: str | np.ndarray) -> str:
@@ -62,14 +72,15 @@ def onnx_runtime(layers: Layers) -> Forward:
     h = "x"
     for i, (A, b) in enumerate(layers):
         h = node("Relu", h) if i else h
-        if A.shape[1] <= 40 * np.diff(A.indptr).max():
+        if dense or A.shape[1] <= 40 * np.diff(A.indptr).max():
             h = node("Gemm", A.toarray(), h, b[:, None])
             continue
         total = b[:, None]
         for columns, weights in _nth_terms(A):
             total = node("Add", total, node("Mul", node("Gather", h, columns), weights[:, None]))
         h = total
-    ends = [[helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None, None])] for name in ("x", h)]
+    element = helper.np_dtype_to_tensor_dtype(layers[0][0].dtype)
+    ends = [[helper.make_tensor_value_info(name, element, [None, None])] for name in ("x", h)]
     graph = helper.make_graph(nodes, "network", *ends, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
     options = onnxruntime.SessionOptions()
@@ -90,4 +101,13 @@ def tiled(forward: Forward, tile: int) -> Callable[[np.ndarray], np.ndarray]:
     return lambda x: np.hstack([forward(x[i : i + tile].T.copy()) for i in range(0, len(x), tile)]).T
 
 
-PEERS = {"SciPy CSR": scipy_csr, "torch CSR": torch_csr, "onnxruntime": onnx_runtime}
+SPARSE_PEERS = {"SciPy CSR": scipy_csr, "torch CSR": torch_csr, "onnxruntime": onnx_runtime}
+DENSE_PEERS = {"dense torch": torch_dense, "dense onnxruntime": partial(onnx_runtime, dense=True)}
+MOST_DENSE_ENTRIES = 2e7  # Larger networks are over 99% zeros, and their dense copies are far slower.
+
+
+def peers_for(layers: Layers) -> dict[str, Forward]:
+    """Prepare every peer that can hold these layers."""
+    dense_entries = sum(A.shape[0] * A.shape[1] for A, _ in layers)
+    peers = SPARSE_PEERS | (DENSE_PEERS if dense_entries <= MOST_DENSE_ENTRIES else {})
+    return {name: prepare(layers) for name, prepare in peers.items()}
