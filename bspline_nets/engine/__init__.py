@@ -18,7 +18,8 @@ How a graph becomes a running program:
 6. `evaluator` picks for each point the cheapest arithmetic that this bound allows, and hands the points to a
    *machine*, which runs the program in that arithmetic:
 
-   - `floats` for float32, float64 and double-double, with its inner loops in `float_tape`;
+   - `floats` for float32, float64 and double-double, with its inner loops in `float_tape`, or for the
+     busiest tapes in `machine_code`;
    - `multiprecision` for fixed point, with its numbers in `limbs` and its inner loops in `digit_tape`
      and `lazy_tape`.
 

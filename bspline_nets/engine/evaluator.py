@@ -145,6 +145,8 @@ class Evaluator:
         little_work = machine.cost * n < _SERIAL_WORK
         if not little_work:
             _check_cost(machine, n)
+            if isinstance(machine, FloatMachine):
+                machine.expect(n)
         y = np.empty((n, self._n_outputs))
         # Only the float machine cuts its points into batches by itself.
         if little_work and (n <= machine.batch or isinstance(machine, FloatMachine)):

@@ -11,7 +11,7 @@ at point q of the batch is ``wires[(w * planes + k) * points + q]``.
 The kernel reads the program from one array of integers, the *plan*::
 
     plan:  number of steps, of wires, of slots; the output wires; each step in turn
-    step:  where its tape's code begins and ends; number of calls, of inputs, of outputs;
+    step:  its tape; where that tape's code begins and ends; number of calls, of inputs, of outputs;
            the tape's output slots; the wires read (inputs, calls); the wires written (outputs, calls)
 """
 
@@ -23,6 +23,7 @@ from numba import njit
 from ..support.compilation import inlined, kernel
 from .float_tape import run_double_double, run_plain
 from .lanes import MEDIUM, NARROW, WIDE, WIDE_BYTES, WIDE_FLOAT32, aligned_empty, load, splat, store
+from .machine_code import CompiledTape, run_compiled
 from .neurons import ONE
 from .program import Program
 from .tape import Tape, instruction_starts
@@ -31,11 +32,16 @@ FloatFormat = Literal["float32", "float64", "double-double"]
 
 # These are the positions in the plan's header and in a step's header. The last of each is the header's length.
 _N_STEPS, _N_WIRES, _N_SLOTS, _PLAN_HEADER = range(4)
-_CODE_BEGIN, _CODE_END, _N_CALLS, _N_INPUTS, _N_OUTPUTS, _STEP_HEADER = range(6)
+_TAPE, _CODE_BEGIN, _CODE_END, _N_CALLS, _N_INPUTS, _N_OUTPUTS, _STEP_HEADER = range(7)
 
 _DOUBLE_DOUBLE_COST = 8  # A term is taken to cost this many in float64. It is a rough figure, for the limits.
 # So few pairs run in narrow tiles, and more in a wide one with empty lanes. This is a tuning value.
 _MOST_NARROW_PAIRS = 3 * len(NARROW)
+
+# A float64 tape is compiled after so many runs, which take about as long as that does. A shorter tape has little to
+# gain, and a longer one's machine code would not stay in the processor's cache. These are tuning values.
+_RUNS_BEFORE_COMPILING = 10**6
+_COMPILED_LENGTHS = range(100, 5000)
 
 
 class FloatMachine:
@@ -62,6 +68,13 @@ class FloatMachine:
         self.batch = len(WIDE)
         self.memory = WIDE_BYTES * (program.n_wires + program.most_slots())
         self._kernel = _run_float64
+
+        self._tapes = tapes
+        self._points_so_far = 0
+        self._addresses = np.zeros(len(tapes), np.int64)  # A tape that is not compiled has the address 0.
+        self._compiled: list[CompiledTape] = []
+        self._to_compile = _points_before_compiling(program) if arithmetic == "float64" else {}
+
         if arithmetic == "float32":
             self._kernel = _run_float32
             self._high = self._high.astype(np.float32)
@@ -73,9 +86,29 @@ class FloatMachine:
             self.cost *= _DOUBLE_DOUBLE_COST
             self.batch = len(MEDIUM)
 
+    def expect(self, points: int) -> None:
+        """Count points that are about to run, and compile the tapes for which that now pays."""
+        self._points_so_far += points
+        # Another thread may be doing the same, so each tape goes to the one that takes it off the list.
+        for number, needed in self._to_compile.copy().items():
+            if self._points_so_far >= needed and self._to_compile.pop(number, 0):
+                tape = self._tapes[number]
+                compiled = CompiledTape(tape, _high_parts(tape))
+                self._compiled.append(compiled)
+                self._addresses[number] = compiled.address
+
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
         """Fill ``y`` (n, outputs) with the results at the points ``x`` (n, inputs)."""
-        self._kernel(self._plan, self._code, self._high, self._low, x, y)
+        self._kernel(self._plan, self._addresses, self._code, self._high, self._low, x, y)
+
+
+def _points_before_compiling(program: Program) -> dict[int, float]:
+    """Map each tape that is worth compiling to the number of points after which it is."""
+    return {
+        number: _RUNS_BEFORE_COMPILING / calls
+        for number, calls in enumerate(program.calls_by_tape())
+        if len(program.tapes[number].code) in _COMPILED_LENGTHS
+    }
 
 
 def _high_parts(tape: Tape) -> np.ndarray:
@@ -93,7 +126,8 @@ def _pack_plan(program: Program) -> np.ndarray:
     for step in program.steps:
         n_calls, n_inputs = step.reads.shape
         n_outputs = step.writes.shape[1]
-        header = np.array([code_start[step.tape], code_start[step.tape + 1], n_calls, n_inputs, n_outputs])
+        begin, end = code_start[step.tape : step.tape + 2]
+        header = np.array([step.tape, begin, end, n_calls, n_inputs, n_outputs])
         pieces += [header, program.tapes[step.tape].outputs, step.reads.T.ravel(), step.writes.T.ravel()]
     return np.concatenate(pieces, dtype=np.int32)
 
@@ -103,28 +137,47 @@ def _pack_plan(program: Program) -> np.ndarray:
 
 @kernel(nogil=True)
 def _run_float32(
-    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: None, x: np.ndarray, y: np.ndarray
+    plan: np.ndarray,
+    addresses: np.ndarray,
+    code: np.ndarray,
+    high: np.ndarray,
+    low: None,
+    x: np.ndarray,
+    y: np.ndarray,
 ) -> None:
-    _run_batches(plan, code, high, low, x, y, 1, WIDE_FLOAT32)
+    _run_batches(plan, addresses, code, high, low, x, y, 1, WIDE_FLOAT32)
 
 
 @kernel(nogil=True)
 def _run_float64(
-    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: None, x: np.ndarray, y: np.ndarray
+    plan: np.ndarray,
+    addresses: np.ndarray,
+    code: np.ndarray,
+    high: np.ndarray,
+    low: None,
+    x: np.ndarray,
+    y: np.ndarray,
 ) -> None:
-    _run_batches(plan, code, high, low, x, y, 1, WIDE)
+    _run_batches(plan, addresses, code, high, low, x, y, 1, WIDE)
 
 
 @kernel(nogil=True)
 def _run_double_double(
-    plan: np.ndarray, code: np.ndarray, high: np.ndarray, low: np.ndarray, x: np.ndarray, y: np.ndarray
+    plan: np.ndarray,
+    addresses: np.ndarray,
+    code: np.ndarray,
+    high: np.ndarray,
+    low: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
 ) -> None:
-    _run_batches(plan, code, high, low, x, y, 2, MEDIUM)
+    _run_batches(plan, addresses, code, high, low, x, y, 2, MEDIUM)
 
 
 @njit(inline="always")
 def _run_batches(
     plan: np.ndarray,
+    addresses: np.ndarray,
     code: np.ndarray,
     high: np.ndarray,
     low: np.ndarray | None,
@@ -152,10 +205,38 @@ def _run_batches(
             while pairs_left:
                 if pairs_left > _MOST_NARROW_PAIRS:
                     count = min(pairs_left, lanes)
-                    _run_tile(plan, step, code, high, low, wires, slots, points, call, point, count, width)
+                    _run_tile(
+                        plan,
+                        step,
+                        addresses,
+                        code,
+                        high,
+                        low,
+                        wires,
+                        slots,
+                        points,
+                        call,
+                        point,
+                        count,
+                        width,
+                    )
                 else:
                     count = min(pairs_left, len(NARROW))
-                    _run_tile(plan, step, code, high, low, wires, slots, points, call, point, count, NARROW)
+                    _run_tile(
+                        plan,
+                        step,
+                        addresses,
+                        code,
+                        high,
+                        low,
+                        wires,
+                        slots,
+                        points,
+                        call,
+                        point,
+                        count,
+                        NARROW,
+                    )
                 pairs_left -= count
                 point += count
                 while point >= points:
@@ -173,6 +254,7 @@ def _run_batches(
 def _run_tile(
     plan: np.ndarray,
     step: int,
+    addresses: np.ndarray,
     code: np.ndarray,
     high: np.ndarray,
     low: np.ndarray | None,
@@ -210,7 +292,10 @@ def _run_tile(
                 slots[slot + lane] = wires[(plan[entry] * planes + plane) * points + q]
                 entry, q = _next_pair(entry, q, points)
 
-    if low is None:
+    address = addresses[plan[step + _TAPE]]
+    if address:
+        run_compiled(address, slots, lanes)
+    elif low is None:
         run_plain(code, high, slots, np.int64(plan[step + _CODE_BEGIN]), plan[step + _CODE_END], width)
     else:
         run_double_double(

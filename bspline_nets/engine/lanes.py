@@ -23,10 +23,10 @@ from numba import config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_REGISTER_LANES = 8 if "+avx512f" in _FEATURES else 4  # A register is taken to have 512 or 256 bits.
+FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_REGISTER_LANES = 8 if "+avx512f" in FEATURES else 4  # A register is taken to have 512 or 256 bits.
 # Only x86 has processors without a fused multiply-add. There LLVM would call a library for each lane.
-_HAS_FMA = "+fma" in _FEATURES.split(",") or not binding.get_process_triple().startswith("x86")
+_HAS_FMA = "+fma" in FEATURES.split(",") or not binding.get_process_triple().startswith("x86")
 _LOW_BITS = 27  # A float64 without them has 26 bits, so the product of two such is exact.
 _FRACTION_BITS = 52  # of a float64; its exponent lies above them
 _LANE_INDEX = ir.IntType(32)
@@ -203,7 +203,7 @@ def low_bits_as_exponent(_: Any, value: Any) -> Any:
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c``, with one rounding where the processor can, and otherwise with two."""
-    return _lane_by_lane(_multiply_add, a, b, c)
+    return _lane_by_lane(write_multiply_add, a, b, c)
 
 
 @intrinsic
@@ -214,16 +214,16 @@ def product_error(_: Any, a: Any, b: Any, product: Any) -> Any:
         left, right, rounded = args
         error = builder.fneg(rounded)
         if _HAS_FMA:
-            return _multiply_add(builder, left, right, error)
+            return write_multiply_add(builder, left, right, error)
         # Dekker's method: products of halves are exact, and so are their sums in this order.
         for left_half, right_half in itertools.product(_halves(builder, left), _halves(builder, right)):
-            error = _multiply_add(builder, left_half, right_half, error)
+            error = write_multiply_add(builder, left_half, right_half, error)
         return error
 
     return a(a, b, product), generate
 
 
-def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+def write_multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Write the instructions for `multiply_add`."""
     if not _HAS_FMA:
         return builder.fadd(builder.fmul(a, b), c)

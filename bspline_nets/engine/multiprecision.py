@@ -131,13 +131,10 @@ class FixedPointMachine:
     @cached_property
     def _lazy_tapes(self) -> list[LazyTape | None]:
         """The lazy form of each tape that has one and does much of the work."""
-        tapes = self._program.tapes
-        work = [0] * len(tapes)
-        for step in self._program.steps:
-            work[step.tape] += len(step.reads) * len(tapes[step.tape].code)
+        program = self._program
         return [
-            LazyTape.expand(tape, self._fraction) if spent >= _LAZY_WORK else None
-            for tape, spent in zip(tapes, work, strict=True)
+            LazyTape.expand(tape, self._fraction) if calls * len(tape.code) >= _LAZY_WORK else None
+            for tape, calls in zip(program.tapes, program.calls_by_tape(), strict=True)
         ]
 
     def _attempt(self, inputs: Weights, y: np.ndarray, capacity: int) -> bool:

@@ -57,10 +57,18 @@ class Program(NamedTuple):
             free.extend(wire_of[finished].tolist())
         return cls(tapes, linked, n_inputs, n_wires, wire_of[outputs])
 
+    def calls_by_tape(self) -> list[int]:
+        """Count how often one point runs each tape."""
+        calls = [0] * len(self.tapes)
+        for step in self.steps:
+            calls[step.tape] += len(step.reads)
+        return calls
+
     def multiply_adds(self) -> int:
         """Count the terms and biases that one point costs."""
-        per_call = [tape.multiply_adds() for tape in self.tapes]
-        return sum(per_call[step.tape] * len(step.reads) for step in self.steps)
+        return sum(
+            tape.multiply_adds() * calls for tape, calls in zip(self.tapes, self.calls_by_tape(), strict=True)
+        )
 
     def most_slots(self) -> int:
         """Return a number of slots that is enough for each of the tapes."""
