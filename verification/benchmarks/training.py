@@ -6,7 +6,7 @@
 
 Every network predicts the noise, which is -sigma times the score, so that its error is the one that eps bounds. Runs
 are seeded and have fixed numbers of steps. The best setting is chosen by one measurement of the error, and another,
-with other points, is reported. docs/reference/training.md has the results.
+with other points, is reported. docs/reference/export.md has the results.
 """
 
 import argparse
@@ -236,7 +236,7 @@ def fine_tuning() -> None:
 
 if __name__ == "__main__":
     experiments = {"mlp": against_an_mlp, "scales": step_scales, "fine-tuning": fine_tuning}
-    parser = argparse.ArgumentParser(description="Print one table of docs/reference/training.md.")
+    parser = argparse.ArgumentParser(description="Print one table of docs/reference/export.md.")
     parser.add_argument("experiment", choices=experiments)
     # With one thread, the sums and the results do not depend on the machine's cores.
     torch.set_num_threads(1)
