@@ -41,3 +41,14 @@ def test_every_module_of_a_lemma_is_in_the_graph():
     modules = [path.stem for path in Path(bn.paper.__file__).parent.glob("*.py")]
     for module in modules:
         assert dependencies.lemma_of(module) or OFF_THE_GRAPH.fullmatch(module), module
+
+
+def test_the_table_of_dependencies_is_that_of_the_source():
+    page = (DOCS / "explanations/dependencies.md").read_text()
+    rows = re.findall(r"^\| (\w\.\d+) \|.*\|(.*)\|$", page, re.MULTILINE)
+    assert {lemma: re.findall(r"\w\.\d+", used) for lemma, used in rows} == dependencies.uses()
+
+
+def test_the_explanations_show_every_diagram():
+    pages = "".join(map(Path.read_text, DOCS.glob("explanations/*.md")))
+    assert set(re.findall(r"\(\.\./diagrams/(\w+)\.png\)", pages)) == set(diagrams.NAMES)

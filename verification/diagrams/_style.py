@@ -14,6 +14,8 @@ PALE_GREY = "#ececec"
 
 STYLE = {
     "savefig.dpi": 200,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.constrained_layout.h_pad": 0.06,
     "font.size": 10,
     "axes.titlesize": 10.5,
     "axes.titlelocation": "left",

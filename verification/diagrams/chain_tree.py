@@ -11,9 +11,9 @@ BEND = 0.2  # It parts the two arrows between a pair of boxes.
 
 def product_of(first: int, last: int) -> str:
     if first == last:
-        return f"$M_{first}$"
+        return f"$A_{first}$"
     between = "" if last == first + 1 else r"\cdots "
-    return f"$M_{first} {between}M_{last}$"
+    return f"$A_{first} {between}A_{last}$"
 
 
 def draw() -> Figure:

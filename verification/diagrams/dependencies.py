@@ -39,7 +39,7 @@ LEMMAS = {
 # Nearly every network uses these. Past Appendix F, a box names them, since their arrows would hide the others.
 COMMON = ("F.4", "F.6")
 BENDS = {("F.5", "3.1"): 0.15, ("F.7", "B.5"): -0.27}  # These arrows must pass other boxes.
-BOX_WIDTH = 1.7
+BOX_WIDTH = 1.75
 
 
 def lemma_of(module: str) -> str | None:
@@ -65,10 +65,15 @@ def imported_siblings(path: Path) -> list[str]:
     ]
 
 
+def bold(number: str) -> str:
+    """Set a lemma's number in bold. A negative space undoes the one that follows punctuation."""
+    return r"$\mathbf{" + number.replace(".", r".\!") + "}$"
+
+
 def draw() -> Figure:
     chart = Chart(height=7.55)
     calculus = (
-        r"$\mathbf{F.1}$, $\mathbf{F.2}$, $\mathbf{F.3}$  compose, carry and stack: all networks use them"
+        f"{bold('F.1')}, {bold('F.2')} and {bold('F.3')} compose, carry and stack. All networks use them."
     )
     chart.box(calculus, (WIDTH / 2, 0.35), (WIDTH - 0.2, 0.45), PALE_BLUE)
 
@@ -78,7 +83,7 @@ def draw() -> Figure:
         lemma = LEMMAS[number]
         named = [] if number.startswith("F") else [other for other in used if other in COMMON]
         arrows += [(other, number) for other in used if other not in named]
-        text = rf"$\mathbf{{{number}}}$  {lemma.caption}"
+        text = f"{bold(number)}  {lemma.caption}"
         if named:
             x, y = lemma.centre
             boxes[number] = chart.box(text + "\n", lemma.centre, (BOX_WIDTH, 0.55), lemma.colour)

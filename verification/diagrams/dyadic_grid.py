@@ -28,5 +28,6 @@ def draw() -> Figure:
     height = error(fine).max()
     ax.set(xlabel="$u$", ylabel=f"error after {FOLDS} folds", xlim=(0, 1), ylim=(0, 1.1 * height))
     ax.set_yticks([0, height], ["0", f"1/{1 / height:g}"])
+    ax.set_xticks(grid[::4])
     figure.legend(loc="outside upper center", ncols=2)
     return figure

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from ._bumpy_model import bumpy_model
 from ._style import BLUE, ORANGE, page_figure
 
-BANDS = (3, 6)
+BANDS = (8, 11)
 
 
 def draw() -> Figure:

@@ -17,7 +17,7 @@ def draw() -> Figure:
     density = bn.SplineDensity(np.random.default_rng(1).uniform(0.1, 2, 35))
     layout = plan(ScoreRequest(density, 1e-2, 1e-6, 10, None))
     bands = layout.middle_bands[1::2][:3]
-    v = np.linspace(-1.7, 1.7, 1001)
+    v = np.linspace(-2.5, 2.5, 1001)
 
     figure = page_figure(4.2)
     for ax, band in zip(figure.subplots(len(bands), sharex=True, sharey=True), bands, strict=True):

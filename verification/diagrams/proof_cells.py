@@ -42,7 +42,9 @@ def draw() -> Figure:
 
     figure = page_figure(3.9)
     ax = figure.subplots()
-    picture = ax.imshow(error, origin="lower", extent=(0, 1, 0, 1), aspect="auto", cmap="Oranges", vmax=goal)
+    picture = ax.imshow(
+        error, origin="lower", extent=(0, 1, 0, 1), aspect="auto", cmap="Oranges", vmin=0, vmax=goal
+    )
     ax.add_collection(
         PatchCollection(cells_of_proof(net, goal), facecolor="none", edgecolor="k", linewidth=0.4)
     )

@@ -64,5 +64,5 @@ def draw() -> Figure:
 
     errors.semilogx(t, bn.score_error(net, density, t, points=1024).value / EPS, color=BLUE, linewidth=1)
     errors.axhline(1, color="black", linestyle="--")
-    errors.set(ylim=(0, 1.1), xlabel="$t$", title=r"The network's error, over $\varepsilon$")
+    errors.set(ylim=(0, 1.1), xlabel="$t$", title=r"The network's error, as a share of $\varepsilon$")
     return figure

@@ -1,4 +1,4 @@
-"""A proved bound on the rounding of a float64 forward pass. docs/explanations/rounding.md derives it.
+"""A proved bound on the rounding of a float64 forward pass. docs/explanations/proofs.md derives it.
 
 - `sums` rewrites a leaf of the network so that neurons with proportional weights share one sum.
 - `leaf_bound` bounds the rounding of one leaf on one box, with the interval arithmetic of `outward`.

@@ -1,6 +1,6 @@
 """Prove a score network's error in L2(p_t) at every time, in one dimension.
 
-docs/explanations/score-proofs.md has the argument.
+docs/explanations/proofs.md has the argument.
 
 - `slabs` cuts the times into *slabs*, and covers the mass of each with patches of the true functions.
 - `tails` bounds the error on the rest of the line, and the rounding of a float64 pass.
