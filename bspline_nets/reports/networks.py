@@ -22,7 +22,10 @@ _DOT_AREAS = (0.3, 20)
 _NEGATIVE_AND_POSITIVE = to_rgba_array(["C3", "C0"])
 
 _MOST_BRANCHES = 600  # of the drawn tree, which is enough for all of a score network's
-_LETTER_WIDTH = 0.009  # as a share of the picture's width; a bar that is too short for its name gets none
+# These three are shares of the picture's width.
+_LETTER_WIDTH = 0.009
+_LETTER_HEIGHT = 0.012
+_TREE_HEIGHT = 0.35
 _BAR_FONT = 8
 
 
@@ -88,6 +91,7 @@ def tree(ax: Axes, network: Network) -> None:
     if not branches:
         raise ValueError("this network has no named parts; name some with net.named")
     names = list(dict.fromkeys(branch.path[-1] for branch in branches))
+    depth = max(len(branch.path) for branch in branches)
     palette = colormaps["Set3"]
     next_start: dict[tuple[str, ...], float] = {(): 0}  # This is where each part's next inner bar starts.
     for branch in branches:
@@ -105,21 +109,32 @@ def tree(ax: Axes, network: Network) -> None:
             edgecolor="white",
         )
 
-        with_copies = f"{name} ({number(branch.copies)})" if branch.copies > 1 else name
-        fitting = [text for text in (with_copies, name) if len(text) * _LETTER_WIDTH < share]
-        if fitting:
+        text, rotation = _bar_label(name, branch.copies, share, _TREE_HEIGHT / depth)
+        if text:
+            middle = start + share / 2
             ax.text(
-                start + share / 2,
+                middle,
                 level,
-                fitting[0],
+                text,
+                rotation=rotation,
                 ha="center",
                 va="center",
                 size=_BAR_FONT,
                 parse_math=False,
             )
-    depth = max(len(branch.path) for branch in branches)
     ax.set(xlim=(0, 1), ylim=(depth + 0.5, 0.5), yticks=[], xlabel="share of the non-zeros")
     ax.set_title("named parts, with their numbers of copies")
+
+
+def _bar_label(name: str, copies: int, length: float, height: float) -> tuple[str, int]:
+    """Choose the longest text that fits a bar, and its angle in degrees. The text is empty if none fits."""
+    with_copies = f"{name} ({number(copies)})" if copies > 1 else name
+    for text in (with_copies, name):
+        if len(text) * _LETTER_WIDTH < length:
+            return text, 0
+    if length > _LETTER_HEIGHT and len(name) * _LETTER_WIDTH < height:
+        return name, 90
+    return "", 0
 
 
 def sparsity(ax: Axes, network: Network) -> None:
