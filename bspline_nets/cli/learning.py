@@ -45,7 +45,7 @@ def fit(
         bool, typer.Option("--drop-missing", help="Drop rows with a missing cell, and say so.")
     ] = False,
     N: Annotated[
-        int | None, typer.Option("--N", help="The most coefficients; by default the data chooses.")
+        int | None, typer.Option("--N", help="The most coefficients to fit; by default the data chooses.")
     ] = None,
     bands: Annotated[
         bool, typer.Option("--bands", help="One spline for each band of time (Section 5.2).")

@@ -53,7 +53,9 @@ def fit(
     weights
         How much each row counts, (n,). Only their ratios matter.
     N
-        The most coefficients of a spline on uniform knots. By default the data chooses the model and its size.
+        The most coefficients that are fitted, for a spline on uniform knots. The model may store that law with more,
+        since a `SplineDensity` has dyadic knots and no negative coefficient. By default the data chooses the model and
+        its size.
     bands
         Whether a spline's later times get coarser splines of the same law (Section 5.2).
     subspace
