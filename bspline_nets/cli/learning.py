@@ -90,7 +90,10 @@ def sample(
         int | None, typer.Option(help="Of the reverse process; a model is otherwise drawn exactly.")
     ] = None,
     method: Annotated[
-        str | None, typer.Option(help="ancestral (default), or paper for Section 5.3's steps and reset.")
+        str | None,
+        typer.Option(
+            help="ancestral (default), ddim, dpmsolver++, or paper for Section 5.3's steps and reset."
+        ),
     ] = None,
     tolerance: Annotated[
         float | None, typer.Option(help="The total variation that the time range may cost; by default 0.05.")
