@@ -39,9 +39,11 @@ _DOUBLE_DOUBLE_COST = 8  # A term is taken to cost this many in float64. It is a
 _MOST_NARROW_PAIRS = 3 * len(NARROW)
 
 # A float64 tape is compiled after so many runs, which take about as long as that does. A shorter tape has little to
-# gain, and a longer one's machine code would not stay in the processor's cache. These are tuning values.
-_RUNS_BEFORE_COMPILING = 10**6
-_COMPILED_LENGTHS = range(100, 5000)
+# gain. A longer one's machine code would not stay in the cache, nor the values of more slots near the registers, and
+# either would make it slower. These are tuning values.
+_RUNS_BEFORE_COMPILING = 10**7
+_COMPILED_LENGTHS = range(100, 4000)
+_MOST_COMPILED_SLOTS = 32
 
 
 class FloatMachine:
@@ -106,8 +108,8 @@ def _points_before_compiling(program: Program) -> dict[int, float]:
     """Map each tape that is worth compiling to the number of points after which it is."""
     return {
         number: _RUNS_BEFORE_COMPILING / calls
-        for number, calls in enumerate(program.calls_by_tape())
-        if len(program.tapes[number].code) in _COMPILED_LENGTHS
+        for number, (tape, calls) in enumerate(zip(program.tapes, program.calls_by_tape(), strict=True))
+        if len(tape.code) in _COMPILED_LENGTHS and tape.n_slots <= _MOST_COMPILED_SLOTS
     }
 
 

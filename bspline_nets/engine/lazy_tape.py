@@ -145,8 +145,9 @@ def _regroup(source: np.ndarray, source_bits: int, target: np.ndarray, target_bi
         target[k] = digit
         pending = (pending - digit) >> target_bits
         pending_bits -= target_bits
-    for k in range(read, len(source)):
-        pending |= source[k]
+    unread = source[read:]
+    for k in range(len(unread)):
+        pending |= unread[k]
     return pending == 0
 
 
@@ -155,6 +156,7 @@ def run_lazily(tape: LazyTape, pool: np.ndarray, reads: np.ndarray, results: np.
     """Run the tape as `digit_tape.run_tape` does. Return which calls had a value too large, and so have no result."""
     lanes = len(PAIRED)
     n_parts = len(tape.parts)
+    n_digits = n_parts * PART_BITS // DIGIT_BITS + 2  # These hold any result, and the higher ones stay 0.
     slots = aligned_empty(tape.n_slots * n_parts * lanes)
     overflow = aligned_empty(lanes)
     parts = np.zeros(n_parts, np.int64)
@@ -169,7 +171,7 @@ def run_lazily(tape: LazyTape, pool: np.ndarray, reads: np.ndarray, results: np.
                     left_out[call] = True
                 grid = 1.0
                 for k in range(n_parts):
-                    slots[(i * n_parts + k) * lanes + lane] = parts[k] * grid
+                    slots[_position(i, k, n_parts) + lane] = parts[k] * grid
                     grid *= _PART_BASE
 
         store(overflow, 0, _run_instructions(tape, slots))
@@ -178,11 +180,11 @@ def run_lazily(tape: LazyTape, pool: np.ndarray, reads: np.ndarray, results: np.
             if overflow[lane]:
                 left_out[first + lane] = True
             for i, slot in enumerate(tape.outputs):
-                grid = 1.0
+                per_grid = 1.0
                 for k in range(n_parts):
-                    parts[k] = slots[(slot * n_parts + k) * lanes + lane] / grid
-                    grid *= _PART_BASE
-                _regroup(parts, PART_BITS, results[first + lane, i], DIGIT_BITS)
+                    parts[k] = slots[_position(slot, k, n_parts) + lane] * per_grid
+                    per_grid /= _PART_BASE
+                _regroup(parts, PART_BITS, results[first + lane, i, :n_digits], DIGIT_BITS)
     return left_out
 
 

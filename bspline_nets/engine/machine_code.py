@@ -3,7 +3,7 @@
 `float_tape` reads each instruction as it runs it, and passes every value through memory. A compiled tape keeps its
 values in registers, and adds where a weight is 1. It takes the terms in the same order, so its results are the same.
 
-Compiling takes about as long as a million runs of the tape, so `floats` asks for it only after that many.
+Compiling takes about as long as ten million runs of the tape, so `floats` asks for it only after that many.
 """
 
 from typing import Any

@@ -13,10 +13,11 @@ from bspline_nets.network.tracing import trace
 def before_and_after_compiling(net, x):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(floats, "_COMPILED_LENGTHS", range(10**6))
+        patch.setattr(floats, "_MOST_COMPILED_SLOTS", 10**6)
         machine = floats.FloatMachine(trace(net.graph), "float64")
     before, after = np.empty((2, len(x), net.n_outputs))
     machine.run(x, before)
-    machine.expect(10**6)
+    machine.expect(floats._RUNS_BEFORE_COMPILING)
     assert machine._addresses.all()
     machine.run(x, after)
     return before, after
@@ -41,5 +42,5 @@ def test_a_tape_is_compiled_only_after_many_runs():
     machine = net._evaluator._machine("float64")
     net(np.zeros((10**5, 2)))
     assert not machine._addresses.any()
-    net(np.zeros((10**6, 2)))
+    machine.expect(floats._RUNS_BEFORE_COMPILING - 10**5)
     assert machine._addresses.any()

@@ -10,8 +10,9 @@ from ...support.arguments import kernel_array
 from ...support.threads import for_chunks, thread_count
 
 # Each thread gets about four chunks, to even out their loads. A chunk's multiply-adds are at least enough to repay its
-# overhead, and at most so many that an interrupt is soon seen. All three are rough choices.
+# overhead, and at most so many that an interrupt is soon seen. All are rough choices.
 _CHUNKS_A_THREAD = 4
+_LEAST_CUT_SHARE = 2000  # A thread takes so many points whole, as a chunk costs as much as a hundred of them.
 _LEAST_CHUNK_WORK = 4 * 10**6
 _MOST_CHUNK_WORK = 10**9
 
@@ -84,7 +85,8 @@ class Answer(NamedTuple):
 
 def on_all_cores(work: Callable[[slice], None], n: int, cost: int) -> None:
     """Call ``work`` on slices of n points, each of which takes about ``cost`` multiply-adds."""
-    even_chunk = math.ceil(n / (_CHUNKS_A_THREAD * thread_count()))
+    share = math.ceil(n / thread_count())
+    even_chunk = max(math.ceil(share / _CHUNKS_A_THREAD), min(share, _LEAST_CUT_SHARE))
     chunk = min(max(even_chunk, _LEAST_CHUNK_WORK // cost), _MOST_CHUNK_WORK // cost) + 1
     if n <= chunk:
         work(slice(None))
