@@ -9,6 +9,7 @@ import typer
 import bspline_nets as bn
 
 from ..support.progress import progress
+from .compiling_ahead import compiling_ahead
 from .options import Constants, Construction, Json, Plot, Seed
 from .terminal import emit, plotting, refusing_bad_input, require_network_name
 
@@ -84,7 +85,12 @@ def score(
     from ..verify.score_proof import require_provable
     from ..verify.score_report import require_buildable
 
-    with refusing_bad_input(), replacing(out) if out else nullcontext() as file, plotting(plot) as draw:
+    with (
+        compiling_ahead(),
+        refusing_bad_input(),
+        replacing(out) if out else nullcontext() as file,
+        plotting(plot) as draw,
+    ):
         require_network_name(out)
         construction = chosen(construction, constants) or "compact"
         schedule = _schedule(beta, m, sigma, betas, t_max)

@@ -5,6 +5,7 @@ A *kernel* is a compiled function that Python calls. A *subroutine* is one that 
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -22,6 +23,12 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return dispatcher
 
     return compile_lazily
+
+
+def awaits_caching(compiled: Any) -> bool:
+    """Tell whether a kernel has a place on disk, and has never been kept there."""
+    folder = compiled.stats.cache_path
+    return folder is not None and not any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
 
 
 def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:

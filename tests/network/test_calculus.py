@@ -122,7 +122,7 @@ def test_networks_pickle():
         (lambda: bn.identity(1, 2.5), "L must be an integer"),
         (lambda: bn.identity(2, 2)([1.0, 2.0]), r"shape \(n, 2\)"),
         (lambda: bn.identity(1, 2)([["a"]]), "real numbers"),
-        (lambda: bn.identity(1, 2)([[1.0]], "float32"), "precision must be"),
+        (lambda: bn.identity(1, 2)([[1.0]], "float16"), "precision must be"),
     ],
 )
 def test_bad_input_names_its_cause(request_, message):

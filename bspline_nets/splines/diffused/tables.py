@@ -116,7 +116,14 @@ def _ratio(degree: int, point: float) -> float:
     with gmpy2.context(precision=_RATIO_BITS):
         z = gmpy2.mpfr(point)
         lower = gmpy2.mpfr(1)
-        upper = gmpy2.sqrt(gmpy2.const_pi() / 2) * gmpy2.exp(z * z / 2) * gmpy2.erfc(z / gmpy2.sqrt(2))
+        upper = _mills_ratio(point)
         for k in range(degree + 2):
             lower, upper = upper, (lower - z * upper) / (k + 1)
         return float(upper / lower)
+
+
+@cache  # Every degree has the same nodes, and this takes most of the tables' time.
+def _mills_ratio(point: float) -> gmpy2.mpfr:
+    with gmpy2.context(precision=_RATIO_BITS):
+        z = gmpy2.mpfr(point)
+        return gmpy2.sqrt(gmpy2.const_pi() / 2) * gmpy2.exp(z * z / 2) * gmpy2.erfc(z / gmpy2.sqrt(2))
