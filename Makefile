@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --dist worksteal --numprocesses auto --maxprocesses 4
 
-.PHONY: install extras verify test test-slow test-extras lint docs installs benchmark
+.PHONY: install extras verify test test-thorough test-slow test-extras lint docs installs benchmark
 
 # Each target installs only what it needs. An empty file in the environment records what is there.
 $(VENV)/pyvenv.cfg:
@@ -29,7 +29,10 @@ verify: install
 	$(BIN)/bspline-nets verify $(ARGS)
 
 test: $(VENV)/has-test
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not thorough and not slow" $(ARGS)
+
+test-thorough: $(VENV)/has-test
+	$(PYTEST) -m "thorough and not slow" $(ARGS)
 
 test-slow: $(VENV)/has-test
 	$(PYTEST) -m slow $(ARGS)

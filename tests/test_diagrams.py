@@ -28,6 +28,7 @@ def test_each_picture_has_its_code():
     assert {path.name for path in diagrams.FOLDER.iterdir()} == {f"{name}.png" for name in diagrams.NAMES}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[] if name in CHEAP else [pytest.mark.slow]) for name in diagrams.NAMES]
 )

@@ -44,6 +44,7 @@ def test_the_table_of_claims_is_current(capsys):
     assert table_rows(section(LEMMAS, "The claims")) == printed_rows("lemma_table.py", capsys)
 
 
+@pytest.mark.thorough
 def test_the_table_of_sizes_is_current(capsys):
     listed_rows = table_rows(section(SIZES, "Exact counts"))
     for listed, printed in zip(listed_rows, printed_rows("parameter_counts.py", capsys), strict=True):

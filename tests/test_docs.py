@@ -47,6 +47,7 @@ def plain_blocks(page):
             yield language, block
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("page", [*map(page_case, PAGES)])
 def test_plain_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
@@ -62,6 +63,7 @@ def test_plain_examples_run(page, tmp_path, monkeypatch):
             assert result.exit_code == 0, (line, result.output)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "script",
     [

@@ -28,11 +28,13 @@ def main_job(k):
     return float(bn.score_error(net, density, 0.05, points=600).value), literal([[0.5]], 96).item(), proved
 
 
+@pytest.mark.thorough
 def test_threads_give_the_serial_numbers():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(main_job, [1, 2, 3] * 2)) == [*map(main_job, [1, 2, 3])] * 2
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_workers_take_and_return_our_objects(method):
@@ -61,6 +63,7 @@ def test_a_notebook_shows_tables_and_keeps_text_as_text():
         assert text in bundle["text/html"] and "\x1b" not in bundle["text/plain"]
 
 
+@pytest.mark.thorough
 def test_any_layout_dtype_or_empty_batch_works_everywhere():
     plane, x = bn.SplineDensity(np.arange(1, 10).reshape(3, 3), 1), np.array([[0, 0], [0, 1], [-1, 0]])
     model, net = bn.fit(plane.sample(200, rng=0)), bn.compact.score(plane, 0.3, 0.05, 0.1)
@@ -119,6 +122,7 @@ cli.main()
     assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 128 + signal.SIGTERM
 
 
+@pytest.mark.thorough
 @posix
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_command_leaves_the_old_file_and_no_other(tmp_path, stop):
@@ -132,6 +136,7 @@ def test_an_interrupted_command_leaves_the_old_file_and_no_other(tmp_path, stop)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.thorough
 @posix
 def test_huge_requests_are_refused_under_a_memory_cap(tmp_path):
     script = Path(__file__).parents[1] / "verification" / "refusals.py"

@@ -79,6 +79,7 @@ def test_an_accepted_schedule_is_positive(text):
         assert beta[0] >= 0 and (beta[1:] > 0).all() and np.isfinite(beta).all()
 
 
+@pytest.mark.thorough
 @given(formulas)
 def test_accepted_scales_have_a_growing_ratio(text):
     try:
@@ -119,6 +120,7 @@ def changed(array, draw):
     )
 
 
+@pytest.mark.thorough
 @settings(max_examples=2 * settings().max_examples)
 @pytest.mark.parametrize("name", sorted(path.name for path in SAVED.glob("*.npz")))
 @given(st.data())

@@ -36,6 +36,7 @@ def times_and_spline_errors(text):
     return [number for row in rows for number in numbers(row)[:2]]
 
 
+@pytest.mark.thorough
 def test_the_example_prints_what_is_shown_and_saves_a_network(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     ((command, shown),) = re.findall(r"```console\n\$ bspline-nets (.*?)\n(.*?)```", README, re.DOTALL)

@@ -42,6 +42,7 @@ def first_row(*arguments):
     return json.loads(result.stdout)[0]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("kind", "options"), CHOICES)
 def test_verify_build_and_count_agree(kind, options, tmp_path):
     net = bn.compact.product(2, 1, 1e-3) if kind == "compact" else bn.paper.product(2, 1, 1e-3, kind)
@@ -52,6 +53,7 @@ def test_verify_build_and_count_agree(kind, options, tmp_path):
     assert (counted["kind"], counted["S"]) == (kind, net.size.S)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("kind", "options"), CHOICES)
 def test_score_takes_the_same_names(kind, options):
     row = first_row("score", *SMALL_SCORE, *options)

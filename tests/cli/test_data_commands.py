@@ -36,6 +36,7 @@ def fit(command, tmp_path):
     return run
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("content", "options", "note"),
     [

@@ -15,6 +15,7 @@ def worst_error(net, f, interval, near):
     return np.abs(net(x[:, None])[:, 0] - f(x)).max()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("formula", "f", "interval", "eps", "near"),
     [
@@ -40,6 +41,7 @@ def test_spikes_and_cusps_are_met_from_a_formula_and_from_a_callable(formula, f,
         assert net.about.parameters["evidence"] == evidence
 
 
+@pytest.mark.thorough
 @given(st.floats(0.01, 0.99), st.integers(3, 8), st.sampled_from([1, -0.003]))
 def test_no_spike_in_a_formula_is_too_narrow(centre, decades, height):
     def f(x):
@@ -58,6 +60,7 @@ def test_a_formula_that_intervals_cannot_enclose_is_called_sampled():
     assert approximate("x^x", (0, 1), 1e-4).about.parameters["evidence"] == "sampled"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("formula", ["x + (0.3 < x < 0.3000000001)", "x + exp(-(1e15*(x - 0.3))^2)"])
 def test_a_hidden_feature_that_no_network_can_follow_is_refused(formula):
     with pytest.raises(TooFine):

@@ -26,6 +26,7 @@ def random_box(rng, d, n=400):
     return compact.Builder(*ends), np.vstack([rng.uniform(*ends.T, (n, d)), ends.T])
 
 
+@pytest.mark.thorough
 @settings(max_examples=60)
 @given(seeds)
 def test_random_programs_compute_what_numpy_does_within_their_ranges(seed):
@@ -93,6 +94,7 @@ def test_squares_and_sums_of_products(seed, d, digits):
     assert abs(found - np.column_stack([x[:, :d] ** 2, products, products.sum(axis=1)])).max() <= eps
 
 
+@pytest.mark.thorough
 @given(seeds, st.floats(0.1, 9), st.floats(1, 4))
 def test_division(seed, decades, digits):
     rng = np.random.default_rng(seed)

@@ -47,6 +47,7 @@ MIXTURES = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", MIXTURES)
 def test_a_mixtures_score(name):
     net = bn.compact.score(MIXTURES[name], 1e-2, 1e-4, 10, method="mixture")
@@ -54,6 +55,7 @@ def test_a_mixtures_score(name):
     require_promises(net, MIXTURES[name], 1e-2)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("quantity", "schedule"), [("velocity", "flow"), ("v", "cosine"), ("x0", "edm")])
 def test_a_mixtures_other_quantities(quantity, schedule):
     ring = bn.toy("ring")
@@ -98,6 +100,7 @@ def test_hundreds_of_components_cost_a_few_dozen_weights_each():
     require_promises(net, spiral, 1e-2)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("d", "quantity", "schedule"), [(3, "score", None), (30, "velocity", "flow")])
 def test_a_subspace_of_a_rotation_reports_its_bases_method(d, quantity, schedule):
     turned = G([1, 2], [[1, 0], [-1, 1]], 0.05).rotated([[0.6, -0.8], [0.8, 0.6]])
@@ -128,6 +131,7 @@ def test_factors_may_lie_on_any_box():
     require_promises(bn.compact.score(density, 0.2, 1e-2, 3), density, 0.2)
 
 
+@pytest.mark.thorough
 def test_a_short_chain():
     net = bn.compact.score(walk(5), 0.05, 1e-2, 3)
     assert net.method == "chain" and net.size == recount(net)

@@ -44,6 +44,7 @@ def test_it_offers_every_network_of_the_paper():
     assert set(bn.paper.__all__) - set(compact.__all__) == no_smaller_network
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("build", "most"),
     [
@@ -71,6 +72,7 @@ def test_monomial(powers, C, digits):
     assert_within(net, x, (np.clip(x, -C, C) ** powers).prod(axis=1), 10**-digits)
 
 
+@pytest.mark.thorough
 @given(st.floats(0.1, 12), st.integers(1, 4))
 def test_reciprocal(digits, power):
     eps = 10 ** (-digits / (power + 1))
@@ -79,6 +81,7 @@ def test_reciprocal(digits, power):
     assert_within(net, x, x**-power, eps)
 
 
+@pytest.mark.thorough
 @given(st.sampled_from(SCHEDULES), st.floats(0.4, 10))
 def test_scales(schedule, digits):
     for build, quadrature in (
@@ -92,6 +95,7 @@ def test_scales(schedule, digits):
         assert_within(net, t, quadrature(beta_of(schedule), t[:, 0]).value, 10**-digits)
 
 
+@pytest.mark.thorough
 @given(
     st.sampled_from([np.sin, np.tanh, np.abs, np.ones_like, np.negative, lambda x: 1 / (1 + 25 * x * x)]),
     st.floats(-5, 5),
@@ -104,6 +108,7 @@ def test_approximate(f, lo, width, digits):
     assert_within(net, x, f(x), 10**-digits)
 
 
+@pytest.mark.thorough
 @settings(max_examples=12)
 @given(seeds)
 def test_diffused_bases(seed):
@@ -165,6 +170,7 @@ def random_score_case(seed):
     return density, eps, t_min, t_max, schedule
 
 
+@pytest.mark.thorough
 @settings(max_examples=9)
 @given(seeds)
 def test_score(seed):
@@ -189,6 +195,7 @@ def random_spline(cells, d=1):
     return bn.SplineDensity(np.random.default_rng(0).uniform(0.1, 2, (cells + 3,) * d))
 
 
+@pytest.mark.thorough
 def test_the_headline_network_is_small_and_saved_as_plain_layers(tmp_path):
     density = random_spline(1024)
     net = folded_score(density, 1e-4, 1e-8, 10)
@@ -218,6 +225,7 @@ def test_three_dimensions_and_the_finest_eps():
         assert bn.verify.ScoreReport.measure(net, density, points=256).exit_status == 0
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "density", [random_spline(8), random_spline(4).on_subspace([[0.6], [0.8]]), cut_normal_laws()]
 )
@@ -232,6 +240,7 @@ def test_m_and_sigma_come_from_the_schedule(density):
         assert math.sqrt((errors**2).sum(axis=1).mean()) <= eps
 
 
+@pytest.mark.thorough
 def test_a_corrupt_weight_fails():
     density = random_spline(4)
     net = folded_score(density, 1e-3, 1e-3, 1)
@@ -241,6 +250,7 @@ def test_a_corrupt_weight_fails():
     assert [bn.verify.ScoreReport.measure(each, density, 64).exit_status for each in (net, broken)] == [0, 1]
 
 
+@pytest.mark.thorough
 def test_far_from_the_data_the_score_points_back():
     net = folded_score(random_spline(4), 1e-3, 1e-6, 10)
     for t in (1e-6, 0.01, 10):

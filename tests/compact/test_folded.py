@@ -59,6 +59,7 @@ def histogram_error(net, heights, box, t):
     return math.sqrt(np.trapezoid(p * errors**2, x))
 
 
+@pytest.mark.thorough
 def test_gaps_and_a_tall_peak_keep_the_bound_in_their_tails():
     heights = np.array([1, 0, 0, 1e-4, 0, 1e3, 0, 1e-8])
     eps = 1e-3
@@ -67,6 +68,7 @@ def test_gaps_and_a_tall_peak_keep_the_bound_in_their_tails():
     assert max(histogram_error(net, heights, (-1, 1), t) for t in times) <= eps / 2
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("quantity", "schedule", "box", "t_max"),
     [
@@ -85,6 +87,7 @@ def test_eps_bounds_each_quantity_on_any_box(quantity, schedule, box, t_max):
     assert max(histogram_error(net, heights, box, t) for t in times) <= eps
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "density",
     [
@@ -115,6 +118,7 @@ def test_too_fine_an_x0_is_refused_with_an_eps_in_the_data_s_units():
     assert smallest(100) == pytest.approx(100 * smallest(1), rel=0.1)
 
 
+@pytest.mark.thorough
 def test_far_from_a_box_with_gaps_every_circuit_points_back():
     density = bn.SplineDensity([0, 0, 1, 0, 0, 0, 0, 0, 3, 0], box=(5, 6))
     net = folded(density, 0.01, 1e-6, 10)

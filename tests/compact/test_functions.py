@@ -50,6 +50,7 @@ def test_frankes_function(eps, most_weights):
     assert net.about.parameters["measured_error"] == pytest.approx(error, rel=0.3)
 
 
+@pytest.mark.thorough
 @settings(max_examples=3)
 @given(st.integers(0, 2**32), st.integers(2, 3), st.integers(1, 3), st.floats(1, 4))
 def test_random_waves_are_within_eps_in_each_output(seed, n_inputs, n_outputs, digits):
@@ -65,6 +66,7 @@ def test_random_waves_are_within_eps_in_each_output(seed, n_inputs, n_outputs, d
     assert largest_error(net, waves, count=20_000) <= 10**-digits
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("formula", "reference", "most_weights"),
     [
@@ -81,6 +83,7 @@ def test_a_simple_function_gets_a_small_network(formula, reference, most_weights
     assert largest_error(net, reference, near=[0.3, 0.5]) <= 1e-8
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("f", "box", "eps"),
     [
@@ -108,6 +111,7 @@ def test_a_formulas_narrow_ridge_is_found():
     assert largest_error(net, ridge, near=[0.6137, 0.9]) <= 1e-2
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("n_inputs", [2, pytest.param(3, marks=pytest.mark.slow)])
 @settings(max_examples=2)
 @given(st.integers(0, 2**32), st.floats(3, 5), st.sampled_from([-1, 0.015]))

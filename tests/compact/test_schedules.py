@@ -40,6 +40,7 @@ def spread_over(t_min, t_max):
     return np.concatenate([np.geomspace(t_min, t_max, 8), np.linspace(t_min, t_max, 5), near_the_end])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("case", CASES)
 def test_a_score_keeps_its_bound_and_its_schedule_through_a_file(case, tmp_path):
     network(case).save(tmp_path / "score.npz")
@@ -67,6 +68,7 @@ def test_a_range_too_wide_for_float64_is_refused():
         bn.compact.score(STEP, 1e-3, 1e-6, 1e9, "edm", method="folded")
 
 
+@pytest.mark.thorough
 def test_a_model_s_bands_begin_at_their_own_noise():
     model = bn.fit(np.random.default_rng(0).beta(2, 5, 1000), N=16, support=(0, 1), bands=True)
     assert len(model.starts) > 2
@@ -92,6 +94,7 @@ def test_a_lemma_s_network_is_never_taken_for_one_of_another_schedule():
         bn.compact.noise_scale(1e-2, "edm")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("case", ["flow", "shrinking"])
 def test_a_diffused_bspline(case):
     schedule, t_min, t_max = CASES[case]()
@@ -147,6 +150,7 @@ def test_literal_networks_take_ddpm_and_the_formula_that_the_refusal_of_cosine_n
         )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -34,6 +34,7 @@ def worst_share(net, density, count=12, points=1024):
     return errors.max() / net.about.parameters["eps"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("formula", "N", "eps", "t_min", "most_S", "most_L"),
     [
@@ -55,6 +56,7 @@ def test_the_default_network_is_small_and_right(formula, N, eps, t_min, most_S, 
     assert 0.4 < worst_share(net, density) <= 1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("d", "eps"), [(2, 0.1), pytest.param(3, 0.1, marks=slow)], ids=["with pairs", "with two stages"]
 )
@@ -63,6 +65,7 @@ def test_more_dimensions(d, eps):
     assert worst_share(separated(density, eps, 0.02, 2), density, count=4) <= 1
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("schedule", "t_min", "t_max"), [("1", 1e-6, 10), pytest.param("edm", 2e-3, 80, marks=slow)]
 )
@@ -87,6 +90,7 @@ def test_float32_is_refused_where_rounding_breaks_the_bound():
         separated(bn.GaussianMixture([1], [1e3], 1e-8), 1e-2, 1e-9, 1e-8, dtype="float32")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("quantity", "schedule", "t_max"),
     [
@@ -104,6 +108,7 @@ def test_each_quantity_meets_its_own_bound(quantity, schedule, t_max):
     assert np.sqrt(np.mean((outputs - spline("jump").predict(x, t_max, schedule, quantity)) ** 2)) <= 1e-2
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("density", "t_min", "t_max"),
     [
@@ -129,6 +134,7 @@ def test_a_mode_that_no_draw_reaches_is_served():
     assert 1e-5 * squared_error <= 1e-3**2
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_the_output_is_bounded_and_leads_back_to_the_mass(dtype):
     eps = 1e-2
@@ -202,6 +208,7 @@ def test_a_hopeless_eps_is_refused_before_any_sample(monkeypatch, eps, dtype, er
         separated(UNIFORM, eps, 1e-3, 1, dtype=dtype)
 
 
+@pytest.mark.thorough
 def test_a_rough_density_is_folded():
     rough = bn.SplineDensity(np.random.default_rng(0).uniform(0.1, 2, 4099))
     assert bn.compact.score(rough, 1e-3, 1e-9, 1e-3).method == "folded"

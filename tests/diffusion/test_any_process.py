@@ -22,6 +22,7 @@ def normal_score(x, t):
     return (3 - x) / (0.25 + np.reshape(t, (-1, 1)) ** 2)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("spacing", ["adaptive", "geometric", "graded"])
 def test_samples(spacing):
     x = bn.sample(STEP, 4000, spacing=spacing, schedule=EXPLODING, rng=0)

@@ -13,6 +13,7 @@ def midpoints(count, d):
     return np.stack(np.meshgrid(*[axis] * d), axis=-1).reshape(-1, d)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("s", "d", "count", "tolerance"), [(1, 1, 200_003, 1e-5), (2.5, 2, 601, 3e-4)])
 def test_the_diffusion_is_the_target_s_convolution(s, d, count, tolerance):
     target = bn.besov_target(s, d, seed=1)
@@ -40,6 +41,7 @@ def test_every_time_and_far_points_agree_with_a_fine_spline_of_a_smooth_target()
     np.testing.assert_allclose(density.score(x, t), spline.score(x, t), rtol=1e-9, atol=1e-5)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("s", "d"), [(0.5, 1), (1.5, 2)])
 def test_the_draws_hold_each_wave(s, d):
     target = bn.besov_target(s, d, seed=2)

@@ -17,6 +17,7 @@ from bspline_nets.splines.diffused.requests import Request
 BOX = np.array([(0.1, 0.7), (-30, 20)])
 
 
+@pytest.mark.thorough
 @settings(max_examples=60)
 @given(st.integers(0, 2**32))
 def test_against_mpmath_with_two_derivatives_and_the_mean(seed):
@@ -34,6 +35,7 @@ def test_against_mpmath_with_two_derivatives_and_the_mean(seed):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("distance", [19, 25, 31, 37, 43])
 @pytest.mark.parametrize("degree", [0, 6])
 def test_a_gap_about_as_deep_as_float64_reaches(distance, degree):

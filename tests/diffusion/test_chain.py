@@ -44,6 +44,7 @@ def test_against_quadrature_in_three_dimensions(t):
         np.testing.assert_allclose(chain.score([x], t)[0], score, atol=1e-10)
 
 
+@pytest.mark.thorough
 @settings(max_examples=60)
 @given(st.integers(0, 2**32))
 def test_against_mpmath_with_two_derivatives_and_the_mean(seed):

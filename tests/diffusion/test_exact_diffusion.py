@@ -37,6 +37,7 @@ def assert_matches_mpmath(density, x, t, gaps=False):
     )
 
 
+@pytest.mark.thorough
 @settings(max_examples=100)
 @given(st.integers(0, 2**32))
 def test_against_mpmath_near_knots_and_faces_at_all_times(seed):

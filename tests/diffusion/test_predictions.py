@@ -123,6 +123,7 @@ def points_near_and_far(density, scales, spread):
     return x + np.hypot(scales.m * spread, scales.sigma) * np.array([[0], [3], [-30]])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "as_users_class"),
     [(name, name == "far") for name in LAWS]

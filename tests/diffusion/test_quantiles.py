@@ -47,6 +47,7 @@ def test_both_tails_of_a_mixture_against_mpmath(name, t):
         np.testing.assert_allclose(density.tail_masses(x[:, None], scales), [below, above], rtol=2e-12)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("t", "q"), [(1e-12, 1 - 1e-9), (1e-4, 1e-200), (0.3, 0.4), (0.3, 1 - 1e-15)])
 def test_both_tails_of_cut_laws_against_mpmath(t, q):
     scales = bn.Schedule().scales([t])

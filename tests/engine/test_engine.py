@@ -17,6 +17,7 @@ from bspline_nets.network.tracing import trace
 WILD = (0, 0, 1, -1, 1e17, -1e17, 1 / 3, 1e-9, -1e40, 1e40)
 
 
+@pytest.mark.thorough
 @settings(max_examples=120)
 @given(expressions(depth=2, weights=WILD), st.sampled_from([1e-30, 1, 1e6, 1e25]))
 def test_the_default_precision_survives_cancellation(expression, scale):
@@ -29,6 +30,7 @@ def test_the_default_precision_survives_cancellation(expression, scale):
     np.testing.assert_allclose(net(x), exact, rtol=1e-15, atol=1e-9)
 
 
+@pytest.mark.thorough
 @settings(max_examples=80)
 @given(expressions(depth=2, weights=(0, 1, -1, 0.5, 1e5, -1e5, 1 / 3, -0.7)))
 def test_each_arithmetic_is_within_its_rounding_bound(expression):

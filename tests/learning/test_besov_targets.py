@@ -68,12 +68,14 @@ def test_fit_errors_refuses(density, d, message):
         bn.fit_errors(density, 100, d=d)
 
 
+@pytest.mark.thorough
 def test_the_score_command_takes_the_name():
     result = command("score", "besov(2)", "--N", 16, "--eps", 0.1, "--t-min", 0.1, "--points", 64, "--json")
     assert result.exit_code == 0
     assert json.loads(result.stdout)[0]["density"] == "besov(s=2.0, d=1, seed=0)"
 
 
+@pytest.mark.thorough
 def test_a_rough_truth_keeps_the_detail_that_no_fit_reaches():
     target = bn.besov_target(0.1)
     x = np.random.default_rng(0).uniform(-1, 1, (100_000, 1))
@@ -82,6 +84,7 @@ def test_a_rough_truth_keeps_the_detail_that_no_fit_reaches():
     assert 0.85 * from_uniform < bn.fit_errors(target, 100_000, N=4)["tv"] < 1.01 * from_uniform
 
 
+@pytest.mark.thorough
 def test_a_callable_s_spline_is_refined_until_it_shows_the_fit_s_error(monkeypatch):
     def ripples(x):
         return 1 + 0.5 * np.sin(1000 * x[:, 0])

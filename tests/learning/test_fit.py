@@ -31,6 +31,7 @@ def test_a_fit_is_in_the_datas_units():
         bn.score_error(model, model.density, 0.1)
 
 
+@pytest.mark.thorough
 @settings(max_examples=10)
 @given(st.integers(-9, 9), st.integers(-1000, 1000), st.integers(0, 99))
 def test_units_do_not_matter(decades, shift, seed):
@@ -42,6 +43,7 @@ def test_units_do_not_matter(decades, shift, seed):
     )
 
 
+@pytest.mark.thorough
 def test_the_fit_minimises_the_score_matching_loss():
     data = bn.SplineDensity.from_function("2 + sin(3*x)").sample(100, rng=0)
     (best,) = bn.fit(data, [(-1, 1)], N=5).coefficients
@@ -64,6 +66,7 @@ def test_knots_adapt_to_a_jump():
     assert adaptive <= 0.003 < uniform
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("formula", "most"), [("banana", 0.04), ("exp(-x1*x2 - 3*x3^2)", 0.04)])
 def test_more_dimensions(formula, most):
     truth = bn.SplineDensity.from_function(formula, N=800)
@@ -101,6 +104,7 @@ def test_a_time_on_a_bands_start_falls_in_that_band(beta):
         assert log_p[band] == pytest.approx(expected[band], rel=1e-12)
 
 
+@pytest.mark.thorough
 def test_data_on_a_subspace():
     direction = np.array([1, 2, -2, 4]) / 5
     along = gamma(5000)

@@ -54,6 +54,7 @@ def test_a_thin_band_stays_thin(rng, correlation, support):
     assert np.diff(draws).std() == pytest.approx(np.diff(data).std(), rel=0.04)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("d", "apart"), [(1, 50), (1, 1000), (1, 1e7), (2, 1e4), (3, 50)])
 def test_far_clusters_keep_their_width_and_their_share(rng, d, apart):
     data = rng.normal(size=(5000, d)) + apart * (rng.random((5000, 1)) < 0.3)
@@ -84,6 +85,7 @@ def test_infinite_peaks_and_heavy_tails(rng, law):
     assert losses[-1] < 1000  # a new record may be a thousand times the old
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("support", [None, [POSITIVE] * 2])
 def test_skewed_columns_stay_positive_and_correlated(rng, support):
     data = np.exp(1.5 * correlated(rng, 3000, 0.7))
@@ -101,6 +103,7 @@ def test_narrow_peaks_on_a_background_finish(rng):
     assert marginal_gap(bn.fit(data), data) < 0.025
 
 
+@pytest.mark.thorough
 def test_real_tables_beat_the_kernel_estimate(penguins):
     tables = [penguins, datasets.load_iris().data[:, :3], datasets.load_wine().data[:, [1, 6, 12]]]
     leads = []
@@ -112,6 +115,7 @@ def test_real_tables_beat_the_kernel_estimate(penguins):
     assert min(leads) > -0.1
 
 
+@pytest.mark.thorough
 @settings(max_examples=15)
 @given(
     st.integers(1, 3),
@@ -147,6 +151,7 @@ def heaped(x, rng):
     return np.round(x / step) * step
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("law", "recorded"),
     [
@@ -197,6 +202,7 @@ def test_only_the_ratios_of_weights_matter(rng):
     assert padded.pdf(x).tolist() == bn.fit(data).pdf(x).tolist()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("spoil", "message"), [("shift", "distribution function of a"), ("shuffle", "rank correlation")]
 )

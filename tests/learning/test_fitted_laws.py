@@ -65,6 +65,7 @@ def skewed_pair(rng):
     return np.exp(rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 300))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("make", "support", "method"),
     [

@@ -30,6 +30,7 @@ WITH_NEW_FILES = """if True:
 """
 
 
+@pytest.mark.thorough
 def test_the_guides_three_files_make_a_lemma(tmp_path):
     files = re.findall(r"^```py\n# (\S+)\n(.*?)^```", GUIDE.read_text(), re.MULTILINE | re.DOTALL)
     assert len(files) == 3

@@ -40,6 +40,7 @@ def test_a_narrow_density_keeps_to_the_processes_lemmas():
     assert not failures("C.3", "D.1", "D.2", "D.3", "D.5", "D.6", "slides", density="exp(-(x - 0.95)^2/2e-6)")
 
 
+@pytest.mark.thorough
 def test_a_rare_mode_keeps_to_the_samplers_bounds():
     assert not failures("D.1", "D.6", density="exp(-(x - 0.97)^2/2e-5) + exp(-(x + 0.97)^2/2e-5)/1000", N=200)
 

@@ -141,6 +141,7 @@ def test_show_prints_a_weight_of_more_digits_than_python_will():
     assert record["A"][0][2].startswith(str(Fraction(1e50) ** 100 // 10**4900))
 
 
+@pytest.mark.thorough
 def test_show_gives_the_number_of_switch_times_and_not_the_list(tmp_path):
     steps = bn.SplineDensity([1, 2] * 128, 0)
     bn.compact.score(steps, 0.1, 1e-7, 5, method="folded").save(tmp_path / "score.npz")

@@ -14,6 +14,7 @@ import bspline_nets as bn
 X = np.random.default_rng(0).normal(size=(7, 2))
 
 
+@pytest.mark.thorough
 @settings(max_examples=150)
 @given(expressions())
 def test_the_calculus_computes_and_counts_what_its_layers_do(expression):

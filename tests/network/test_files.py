@@ -26,6 +26,7 @@ def test_loading_restores_size_and_outputs(tmp_path_factory, expression, kind):
     np.testing.assert_allclose(loaded(x), net(x), atol=1e-9)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("build", "kind"),
     [
@@ -144,6 +145,7 @@ def test_edited_plain_layers_overrule_the_graph_beside_them(tmp_path):
     assert net([[1.5, -3]])[0, 0] == pytest.approx(-9) and not net.blocks
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["layers", "graph"])
 @pytest.mark.parametrize(
     "build",

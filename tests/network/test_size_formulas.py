@@ -58,16 +58,19 @@ def test_a_monomial_may_be_narrower_than_its_inputs():
     assert_exact(bn.paper.monomial([0] * 40 + [2], 1, 0.1))
 
 
+@pytest.mark.thorough
 @given(errors(1e-8, 0.99), st.integers(1, 5), constants)
 def test_reciprocals(eps, power, constants):
     assert_exact(bn.paper.reciprocal(eps, power, constants))
 
 
+@pytest.mark.thorough
 @given(st.floats(0.01, 4), errors(1e-12), constants)
 def test_gaussians(A, eps, constants):
     assert_exact(bn.paper.gaussian(A, eps, constants))
 
 
+@pytest.mark.thorough
 @settings(max_examples=14)
 @given(st.sampled_from([bn.paper.mean_scale, bn.paper.noise_scale]), errors(1e-4, 0.45), schedules, constants)
 def test_scales(build, eps, schedule, constants):
@@ -81,6 +84,7 @@ def test_one_formula_serves_every_eps():
     assert str(formula).startswith("L = h*(m + 7) + 9\nW = P*(12*M + 12*l - 10)\n")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("lemma", "parameters"),
     [
@@ -151,6 +155,7 @@ def test_a_block_that_is_not_what_it_says_gets_no_formula(facts):
         _ = bn.Network.from_graph(Block("Mult", graph.identity(2, 11), **facts)).size_formula
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("lemma", "parameters"), [("product", {"d": 5}), ("F.7", {}), ("F.8", {"power": 2}), ("F.10", {"A": 2.5})]
 )
@@ -167,6 +172,7 @@ def test_each_order_is_the_least_that_meets_its_rule(lemma, parameters):
                 assert row["rule"].subs(known) and not row["rule"].subs(known | {order: known[order] - 1})
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("lemma", "values", "parameters"),
     [

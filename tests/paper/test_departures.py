@@ -249,6 +249,7 @@ def formula_37(middle_sign=1, first=3, divisor=1, lower=-6.0, q=0):
     return middle_sign * total / math.sqrt(2 * math.pi)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("printed", [{"middle_sign": -1}, {"first": 0}, {"divisor": 2}, {"lower": 0.0}])
 def test_b2_formula_37(printed):
     """B.2: formula (37)."""
@@ -259,6 +260,7 @@ def test_b2_formula_37(printed):
     np.testing.assert_allclose(net([[X, SIGMA, M]])[0], true, atol=1e-3)
 
 
+@pytest.mark.thorough
 def test_b2_needs_a_last_time():
     """B.2 and B.3: the times."""
     x = np.array([[0.3]])
@@ -309,6 +311,7 @@ def test_b4_keeps_every_indicator():
     assert abs(spline.mass * uncut - [3, 1, 0]).min() > 0.5
 
 
+@pytest.mark.thorough
 def test_b4_needs_a_higher_degree():
     """B.4: the degree."""
     lemma = BoundaryShell(s=1.0, N=64, l=1)  # This degree is enough for the smoothness s.
@@ -363,6 +366,7 @@ def test_b5_has_three_clip_levels():
     )
 
 
+@pytest.mark.thorough
 def test_b6_coefficients():
     """B.6: the sum."""
     density = setting_at_16(True).density
@@ -397,6 +401,7 @@ def test_b7_drops_small_coefficients():
     assert 16 < len(patch.shifts) < patch.box.term_count(degree)
 
 
+@pytest.mark.thorough
 def test_b7_accuracy_and_restart():
     """B.7: accuracy and restart."""
     assert 16.0 ** (-1 + 27 - 19) > 1e8  # the printed exponent's sign, at N = 16, s = d = 1, delta = 1/2
@@ -462,6 +467,7 @@ def test_section_4_exponent_of_the_basis():
     assert error(round(n ** (1 / 3))) < min(error(5), error(round(n ** (2 / 3))))
 
 
+@pytest.mark.thorough
 def test_section_5_3_noise_time_and_drift():
     """Section 5.3: the sampler."""
     beta = bn.Schedule("0.6 + 0.4*cos(t)")
@@ -493,6 +499,7 @@ def test_theorem_5_4_needs_two_dimensions():
     assert math.log(many / few, 1000) == pytest.approx(-1 / 2, abs=0.08)  # and not -2/3, for s = 1
 
 
+@pytest.mark.thorough
 def test_theorem_5_7_step():
     """Theorem 5.7: the step."""
     t_min = 0.25
@@ -529,6 +536,7 @@ def test_slides_sign_and_constant():
     assert -bn.log_likelihood(data, [[x]])[0] == pytest.approx(true, abs=1e-7)
 
 
+@pytest.mark.thorough
 def test_slides_hoelder_rate():
     """Slides: the Hölder rate."""
     truth = bn.SplineDensity.from_function(bn.besov_target(1), 1, N=512)

@@ -21,6 +21,7 @@ SCHEDULES = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("beta", "t_max"), SCHEDULES)
 def test_scales_for_any_schedule(beta, t_max):
     rows = bn.verify.run("B.1", eps=2e-3, beta=beta, t_max=t_max, points=400)
@@ -45,6 +46,7 @@ def test_scale_layers_meet_the_bound_in_scipy_at_any_late_time():
         assert abs(forward(net.layers(), t) - true).max() <= 0.01
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -82,6 +84,7 @@ def test_a_bspline_outside_the_cube_is_zero():
     assert not net([[1.5, 0.01]]).any()
 
 
+@pytest.mark.thorough
 def test_the_networks_are_bounded_for_all_inputs():
     x = np.random.default_rng(0).normal(size=(12, 3)) * np.geomspace(1e-3, 1e12, 12)[:, None]
     bspline = paper.diffused_bspline(k=0, j=(-1, 0), l=1, C=1, eps=0.1, t_min=0.01, t_max=1)
@@ -100,6 +103,7 @@ def test_diffused_power_follows_perturbed_scales():
         assert abs(found - true).max() <= 1e-3 + 10 * error
 
 
+@pytest.mark.thorough
 def test_the_printed_network_is_counted_but_refused_as_matrices_or_a_function():
     net = paper.diffused_bspline(k=0, j=(0,), l=1, C=1, eps=0.1, t_min=0.1, t_max=1, constants="printed")
     assert net.size.S > 1e17 and net.size.log10_B > 308

@@ -21,6 +21,7 @@ from bspline_nets.splines.cut_off import diffused_sums
 STEP = bn.SplineDensity([1, 3], degree=0)
 
 
+@pytest.mark.thorough
 def test_the_formula_is_the_least_score_network_where_neither_is_the_score():
     eps = 0.1
     beta = "0.6 + 0.4*cos(t)"
@@ -76,6 +77,7 @@ def test_a_least_network_past_the_limits_is_checked_by_its_formula(monkeypatch):
     assert rows[0].bound == 0.1 and "too large to run" in rows[0].note
 
 
+@pytest.mark.thorough
 def test_the_score_command_measures_the_printed_formula_against_the_rate():
     options = ["--N", 8, "--degree", 0, "--t-min", 0.01, "--t-max", 0.1, "--points", 256]
     result = command("score", "jump", *options, "--construction", "printed", "--json")
@@ -118,6 +120,7 @@ def test_the_quasi_interpolant_reproduces_the_highest_power_of_its_degree(degree
         assert abs(found - power((np.arange(-half, half) + 0.5) / 2**level)).max() < 1e-60
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -133,6 +136,7 @@ def test_the_printed_reexpansion_meets_the_lemmas_bound_with_little_to_spare(par
     assert row.bound / 100 < row.error <= row.bound
 
 
+@pytest.mark.thorough
 def test_the_printed_reexpansion_is_a_density_with_enough_terms():
     density = bn.SplineDensity.from_function("bimodal", N=16)
     patch, degree, t_star, _ = theorem_3_1.restart(density, 0.1, 0.1, 1, None, "printed", s=1, delta=0.5)
@@ -165,6 +169,7 @@ def test_printed_constants_that_make_no_sense_are_refused(parameters, message):
         bn.verify.run("B.6", construction="printed", **parameters)
 
 
+@pytest.mark.thorough
 def test_a_row_by_formula_says_why_it_has_no_proof():
     arguments = ["verify", "B.2", "--construction", "printed", "--l", 0, "--eps", 0.1, "--points", 48]
     assert "note:" not in command(*arguments).stdout

@@ -45,6 +45,7 @@ def test_the_multiplier_attains_its_bound(levels):
     assert net.size == recount(net) == (levels + 7, 24, 64 * levels + 110, 1)
 
 
+@pytest.mark.thorough
 @given(st.integers(2, 9), st.floats(1, 4), accuracies(8), constants)
 def test_product(d, C, eps, constants):
     net = paper.product(d, C, eps, constants)
@@ -71,6 +72,7 @@ def test_printed_products_have_the_sizes_of_an_independent_count(d, C, eps, size
     assert paper.product(d, C, eps, "printed").size == size
 
 
+@pytest.mark.thorough
 @settings(max_examples=12)
 @given(accuracies(2), st.integers(1, 3), constants)
 def test_reciprocal(eps, power, constants):

@@ -29,6 +29,7 @@ def test_both_halves_and_the_overlap_meet_the_bound(formula, N, degree, boundary
     assert bn.score_error(net, density, [1e-3, (lo + hi) / 2, 0.8], points=16).value.max() <= 0.1
 
 
+@pytest.mark.thorough
 def test_two_dimensions():
     density = bn.SplineDensity([[1, 2], [4, 1]], 0)
     net = bn.paper.score(density, eps=0.1, t_min=0.01, t_max=0.2)
@@ -42,6 +43,7 @@ def test_size_grows_in_proportion_to_the_terms():
     assert 16 <= weights(1024) / weights(64) <= 16 * (np.log(1024) / np.log(64)) ** 8
 
 
+@pytest.mark.thorough
 def test_printed_constants_ignore_eps_and_are_checked_by_their_formula():
     coarse, fine = (
         bn.paper.score(UNIFORM, eps=eps, t_min=0.01, t_max=0.1, constants="printed") for eps in (0.5, 0.01)
@@ -92,6 +94,7 @@ def test_the_reexpansion_converges_at_its_order(degree):
     assert np.log2(coarse / fine) == pytest.approx(degree + 1, abs=0.4)
 
 
+@pytest.mark.thorough
 def test_a_saved_score_keeps_its_schedule_and_times(tmp_path):
     net = bn.paper.score(UNIFORM, eps=0.2, t_min=0.01, t_max=0.1, schedule=bn.Schedule("0.1 + 19.9*t", 1))
     net.save(tmp_path / "score.npz")
@@ -105,6 +108,7 @@ def test_a_saved_score_keeps_its_schedule_and_times(tmp_path):
         bn.score_error(loaded, UNIFORM, 0.05, schedule=2)
 
 
+@pytest.mark.thorough
 def test_the_command_reports_three_errors_and_the_normalisation(tmp_path):
     options = ["--N", 2, "--degree", 0, "--eps", 0.2, "--t-min", 0.01, "--t-max", 0.03, "--points", 16]
     result = command(

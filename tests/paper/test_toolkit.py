@@ -41,6 +41,7 @@ UNFRIENDLY = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("family", [paper, compact], ids=["paper", "compact"])
 @pytest.mark.parametrize("case", UNFRIENDLY, ids=str)
 def test_unfriendly_ranges(family, case):
@@ -98,6 +99,7 @@ def test_affine_weights_stay_exact_through_a_file(tmp_path):
     assert_holds(loaded, points=50)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("claim", bn.verify.select(["toolkit"]), ids=lambda claim: claim.network_name)
 def test_a_saved_part_passes_and_fails_with_one_broken_weight(claim, tmp_path):
     path = tmp_path / "net.npz"

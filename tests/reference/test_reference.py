@@ -97,6 +97,7 @@ def test_error_grows_when_beta_cannot_be_resolved():
     assert 1e-4 < estimate.error[0] > abs(estimate.value[0] - math.exp(-1))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("l", range(6))
 @given(k=st.integers(0, 12), place=st.floats(-1, 1), knot=st.integers(0, 6), offset=deviations, t=times)
 def test_bspline_near_its_knots(l, k, place, knot, offset, t):

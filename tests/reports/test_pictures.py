@@ -25,6 +25,7 @@ def mesh_of(ax):
     return (corners[:-1, :-1] + corners[1:, 1:]) / 2, np.asarray(mesh.get_array())
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("kind", "schedule"), list(zip(KINDS, cycle(["flow", "cosine", "edm", "ddpm"]))))
 def test_every_density_is_found_without_times(kind, schedule):
     density = every_kind()[kind]

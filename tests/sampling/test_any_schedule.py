@@ -18,6 +18,7 @@ SCHEDULES = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
 def test_schedules(schedule):
     options = {"schedule": schedule, "method": "dpmsolver++", "rng": 1}
@@ -26,6 +27,7 @@ def test_schedules(schedule):
     assert stats.kstest(bn.sample(FAR, 2000, schedule=schedule, rng=1)[:, 0], FAR.cdf).pvalue > 0.01
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["ddim", "dpmsolver++"])
 def test_the_default_steps_are_enough_and_their_law_is_that_of_the_samples(method):
     assert bn.sampler_errors(FAR, FAR, schedule="ddpm", method=method).total.tv < 0.003
@@ -57,6 +59,7 @@ def test_steps_without_noise_refuse_a_start_that_random_ones_forget():
         bn.sample(shifted, 500, schedule="ddpm", t_max=1, method="ddim")
 
 
+@pytest.mark.thorough
 def test_a_model_is_measured_in_its_data_s_units():
     data = np.random.default_rng(0).normal(size=200)
     small, large = (
@@ -65,6 +68,7 @@ def test_a_model_is_measured_in_its_data_s_units():
     assert large == pytest.approx((small.tv, 1000 * small.w1), rel=0.01)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["ancestral", "ddim", "dpmsolver++"])
 def test_a_hundred_dimensions(method):
     means = np.outer([-1, 1], np.full(100, 0.3))
@@ -74,6 +78,7 @@ def test_a_hundred_dimensions(method):
     assert (x - means[is_upper.astype(int)]).std() == pytest.approx(0.2, rel=0.012)
 
 
+@pytest.mark.thorough
 def test_few_points_leave_a_cube_of_many_dimensions():
     uniform = bn.ChainDensity([np.ones((1, 2, 1))] * 30, degree=0)
     x = bn.sample(uniform, 1000, method="dpmsolver++", rng=0)

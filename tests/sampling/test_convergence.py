@@ -75,6 +75,7 @@ def normal_model(x, t):
     return x * 0.25 / (0.25 + t**2)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("sampler", "order"), [(euler, 1), (heun, 2), (runge_kutta, 4)])
 def test_each_error_of_a_linear_map_has_its_closed_form(sampler, order):
     result = bn.convergence(sampler, NORMAL, [50, 100, 200], spacing=levels, **EDM)
@@ -112,6 +113,7 @@ def test_the_pushed_law_shows_an_error_of_1e_8():
     assert result.error[0] == pytest.approx(MEAN_SIZE * math.hypot(0.5, 0.02) * 2.5e-8, rel=0.02)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("sampler", "options"), [(ancestral, {}), (ancestral, {"clip": 1}), (churning, {}), (clamped, {})]
 )
@@ -208,6 +210,7 @@ def test_draws_in_more_dimensions():
     assert result.error[0] > 3 * result.floor[0] and result.error[1] < 1.5 * result.floor[1]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("method", "order"), [("ddim", 1), ("dpmsolver++", 2), ("ancestral", 1)])
 def test_our_methods(method, order):
     result = bn.convergence(method, MODES, [50, 100, 200], spacing="exponential" if order == 2 else None)

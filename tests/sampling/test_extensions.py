@@ -34,6 +34,7 @@ def partly_random_plan(score, pilot, steps, spacing):
     return plan._replace(steps=[*plan.steps[:-1], plan.steps[-1]._replace(noise=0)])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("schedule", [None, EXPLODING])
 def test_a_method_is_one_function_and_one_entry(monkeypatch, schedule):
     monkeypatch.setitem(METHODS, "ddpm", ddpm_plan)

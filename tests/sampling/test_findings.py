@@ -47,6 +47,7 @@ def test_the_distances_of_normal_laws_have_their_closed_forms():
     assert shifted.sliced_w1 == pytest.approx(5 * 2 / np.pi, rel=0.15)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", KINDS)
 def test_sorted_exact_draws_of_every_kind_have_no_fault(kind):
     density = every_kind()[kind]

@@ -10,6 +10,7 @@ def is_at_the_floor(errors):
     return errors.tv < 1.5 * errors.tv_floor and not errors.faults
 
 
+@pytest.mark.thorough
 def test_opposite_checkerboards_on_a_plane_in_32_dimensions():
     plane = np.linalg.qr(np.random.default_rng(0).normal(size=(32, 2)))[0]
     black = np.indices((4, 4)).sum(axis=0) % 2
@@ -20,6 +21,7 @@ def test_opposite_checkerboards_on_a_plane_in_32_dimensions():
     assert bn.sample_errors(board.sample(2000, 1e-2, rng=1), board).tv > 0.9  # far off the plane
 
 
+@pytest.mark.thorough
 def test_a_ring_of_radius_four():
     centres = 4 * np.exp(2j * np.pi * np.arange(8) / 8).view(float).reshape(8, 2)
     ring = bn.GaussianMixture(np.ones(8), centres, 0.04)
@@ -28,6 +30,7 @@ def test_a_ring_of_radius_four():
     assert bn.sample_errors(lacking_a_mode, ring).tv == pytest.approx(1 / 8, abs=0.03)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("d", [1, 5, 60])
 def test_faults_of_a_normal_law(d):
     normal, diagonal = bn.GaussianMixture([1], np.zeros((1, d))), np.ones(d) / d**0.5

@@ -15,6 +15,7 @@ def step_cdf(x):
     return np.interp(x, [-1, 0, 1], [0, 0.25, 1])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "options",
     [
@@ -88,6 +89,7 @@ def test_the_reset_moves_points_only_if_it_is_asked_for():
     assert 0.8 < errors.total.tv <= sum(part.tv for part in errors[1:5])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("method", ["ancestral", "paper"])
 def test_the_pushed_law_is_that_of_the_samples(method):
     def score(x, t):
@@ -117,6 +119,7 @@ def ddpm_ancestral(density, n, steps, rng):
     return x
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("steps", [10, 20])
 @pytest.mark.parametrize(
     "density", [STEP, bn.SplineDensity.from_function("bimodal"), bn.GaussianMixture([3, 7], [-2, 2], 0.3)]
@@ -134,6 +137,7 @@ def test_few_steps_are_as_good_as_ddpm_s(density, steps):
     assert ours <= theirs
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("spacing", [None, "geometric", "uniform", "graded"])
 def test_a_network_is_stable_at_any_number_of_steps(spacing):
     net = bn.compact.score(STEP, 1e-2, 1e-4, 10)
@@ -163,6 +167,7 @@ def test_a_callable_is_used_only_where_it_works():
     np.testing.assert_allclose(np.abs(bn.sample(two_atoms, 100, 1, rng=0)), 1, atol=1e-5)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("times", [{"t_min": 1e-4, "t_max": 0.1}, {"t_min": 0.1, "t_max": 10}])
 def test_a_short_range_is_refused_and_the_one_that_is_named_works(times):
     skewed = bn.SplineDensity([1, 9], 0)
@@ -200,6 +205,7 @@ def test_detail_far_below_the_spread_is_kept():
     assert 0 < np.abs(drawn[drawn > 10] - 20).max() < 1e-6
 
 
+@pytest.mark.thorough
 def test_data_on_a_subspace_is_not_mistaken_for_blurred_data():
     line = STEP.on_subspace([[0.6], [0.8]])
     for score in (line, bn.compact.score(line, 1e-2, 1e-5, 6)):

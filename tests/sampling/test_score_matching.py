@@ -31,6 +31,7 @@ def test_lemma_c_3_losses_differ_by_a_constant():
     assert gap(lambda x, t: np.sin(2 * x)) == pytest.approx(gap(truth), abs=2e-3)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("schedule", [None, bn.Schedule("1 + sin(t)/2")])
 @pytest.mark.parametrize(
     "density",
@@ -47,6 +48,7 @@ def test_the_likelihood_identity(density, schedule):
     )
 
 
+@pytest.mark.thorough
 def test_a_network_gives_the_likelihood_to_its_accuracy():
     x, net = [[-0.4], [0.1], [0.5]], bn.compact.score(BIMODAL, 1e-4, 1e-5, 8)
     np.testing.assert_allclose(bn.log_likelihood(net, x), BIMODAL.logpdf(x), atol=0.01)

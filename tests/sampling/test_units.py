@@ -22,6 +22,7 @@ def unit_cdf(z):
     return stats.norm.cdf(z[:, None], MEANS, DEVIATIONS) @ WEIGHTS
 
 
+@pytest.mark.thorough
 @given(scales, offsets, st.booleans())
 def test_samples(scale, offset, as_callable):
     density = mixture(scale, offset)
@@ -30,6 +31,7 @@ def test_samples(scale, offset, as_callable):
     assert stats.kstest(z, unit_cdf).statistic < 0.03 and np.mean(z > 30) == pytest.approx(0.04, abs=0.012)
 
 
+@pytest.mark.thorough
 @sparingly
 @given(scales, offsets)
 def test_a_sampler_s_errors(scale, offset):
@@ -39,6 +41,7 @@ def test_a_sampler_s_errors(scale, offset):
     assert all(errors.total[k] <= sum(part[k] for part in errors[1:5]) for k in (0, 1))
 
 
+@pytest.mark.thorough
 @given(scales, offsets)
 def test_likelihoods(scale, offset):
     z = np.array([-3, 1.1, 40, 6])
@@ -48,6 +51,7 @@ def test_likelihoods(scale, offset):
     )
 
 
+@pytest.mark.thorough
 @given(scales, offsets)
 def test_distances(scale, offset):
     z = mixture(1, 0).sample(1000, rng=1) + 0.3

@@ -149,6 +149,7 @@ def test_the_integral_s_standard_error_is_calibrated():
     assert abs(deviations.mean()) < 0.35 and deviations.std() == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.thorough
 def test_the_standard_error_of_a_spline_on_a_subspace_is_calibrated():
     line = bn.SplineDensity([1, 1], 0).on_subspace(np.eye(20, 1))
     results = [bn.score_error(zero_score, line, 1, "flow", points=64, seed=seed) for seed in range(40)]

@@ -19,6 +19,7 @@ def sigma(t):
     return np.sqrt(-np.expm1(-2 * np.asarray(t)))
 
 
+@pytest.mark.thorough
 @given(
     st.sampled_from(
         [("jump", 90, None), ("cusp", 900, 0.1), ("banana", 300, None), ("2 + x1*x2*x3", 400, None)]

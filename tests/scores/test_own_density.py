@@ -55,11 +55,13 @@ def test_samples(normal, method):
     assert stats.kstest(((x - [3, -1]) / 0.5).ravel(), "norm").pvalue > 0.01
 
 
+@pytest.mark.thorough
 def test_samples_in_many_dimensions_and_far_from_the_origin(normal):
     x = bn.sample(normal(np.full(200, 1e6), 1e-4), 100, rng=0)
     assert stats.kstest(((x - 1e6) / 1e-2).ravel(), "norm").pvalue > 0.01
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("mean", [[0.5], [1e6, -3], [0, 1, 2, 3, 4, 5]])
 def test_likelihoods(normal, mean):
     x = np.add(mean, [[0.1], [-1.2]])
@@ -115,6 +117,7 @@ def test_only_a_spline_has_a_target(normal):
         bn.score_error(zero_score, normal([0], 1), 1, target=True)
 
 
+@pytest.mark.thorough
 def test_a_shift_of_the_samples_is_measured(normal):
     density = normal([1e3], 0.25)
     x = density.sample(20_000, rng=1)

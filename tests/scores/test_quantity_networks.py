@@ -18,6 +18,7 @@ def velocity():
     return bn.compact.score(STEPS, 0.02, 3e-3, 1, "flow", "velocity")
 
 
+@pytest.mark.thorough
 def test_a_network_of_the_velocity_is_sampled_and_gives_likelihoods(velocity):
     x = bn.sample(velocity, 2000, steps=50, rng=0)
     assert np.mean(x > 0) == pytest.approx(0.75, abs=0.03)
@@ -45,6 +46,7 @@ def test_a_network_of_x0_is_sampled_down_to_its_error_and_gives_no_likelihood():
         bn.log_likelihood(net, [0.5])
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("quantity", "dtype"), [("x0", "float32"), ("v", "float64")])
 def test_a_model_s_network_predicts_in_the_data_s_units(quantity, dtype):
     model = bn.fit(np.random.default_rng(0).normal(4000, 800, 200))

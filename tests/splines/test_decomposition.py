@@ -20,6 +20,7 @@ def l2_error(density, lo=-1, hi=1, singular=1 / np.pi):
     return np.sqrt(lengths @ gaps**2)
 
 
+@pytest.mark.thorough
 def test_a_cusp_off_the_grid_converges_faster_than_the_third_power():
     errors = [l2_error(from_function("cusp", N=N)) for N in (32, 64, 128, 256, 512, 1024)]
     assert (np.diff(np.log2(errors)) < -3).all()
@@ -39,6 +40,7 @@ def test_polynomials_are_reproduced_by_the_coarsest_level(d):
     assert (density.N, density.mass) == (4**d, pytest.approx(2**d * (9 + 1 / 3)))
 
 
+@pytest.mark.thorough
 @given(
     st.sampled_from([*bn.TARGETS, "max(0, x - 0.2)^2", "exp(-3000*(x - 0.1)^2)", "(x1^2 + x2^2 < 0.5)"]),
     st.integers(0, 5),
@@ -57,6 +59,7 @@ def test_a_function_that_reaches_zero_at_a_face_converges_too():
     assert l2_error(from_function("1 + x", N=128), singular=-1) < 1e-9
 
 
+@pytest.mark.thorough
 def test_the_boundary_shell_is_far_more_accurate():
     rough = bn.besov_target(0.7)
 

@@ -32,6 +32,7 @@ def total_variation_on_a_grid(density, cells):
     return np.abs(true / true.sum() - found / found.sum()).sum() / 2
 
 
+@pytest.mark.thorough
 @given(st.floats(-0.9, 0.9), st.floats(2, 9), st.sampled_from([0.01, 0.5, 1]))
 def test_a_peak_of_any_width_keeps_its_mass_and_its_shape(centre, decades, share):
     deviation = 10**-decades
@@ -52,6 +53,7 @@ def test_a_callable_s_peak_is_found_between_its_first_samples():
     assert np.mean(np.abs(density.sample(10**4, rng=0) - 0.3) < 1e-4) == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("f", "N", "most"),
     [(ring(0.04), None, 1e-3), (ring(0.01), 2000, 1e-3), ("(x1^2 + x2^2 < 0.5)", 300, 0.1), (SPIKE, 19, 0.6)],
@@ -69,6 +71,7 @@ def test_a_tolerance_is_met():
     assert density.error <= 1e-7 and density.N < 400
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("f", "message"),
     [
@@ -115,6 +118,7 @@ def test_the_reference_holds_the_mass_that_the_spline_lacks(t):
     assert volumes @ truth.at(x, t).p == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("f", ["exp(-x^2/2e-4)", SPIKE])
 def test_the_command_refines_until_the_total_error_is_within_eps(f):
     result = command("score", f, "--points", 256, "--t-max", 0.01, "--json")

@@ -27,6 +27,7 @@ def in_shell(script, folder):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("arguments", "name"),
     [
@@ -44,6 +45,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, arguments, name):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "script", [f"nets sample '{MODEL}' > /dev/full", f"ulimit -f 1; nets sample '{MODEL}' > cut.csv"]
 )
@@ -54,6 +56,7 @@ def test_lost_output_gives_one_line(tmp_path, script):
     assert result.stderr.count("\n") == 1
 
 
+@pytest.mark.thorough
 def test_a_reader_that_stops_early_gets_no_message(tmp_path):
     assert in_shell(f"nets sample '{MODEL}' -n 100000 | head -1", tmp_path).stderr == ""
 

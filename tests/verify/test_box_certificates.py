@@ -34,6 +34,7 @@ def test_a_product_of_two_attains_its_known_error(construction):
     assert len(found.at) == 2 and 0 < found.rounding < 1e-12
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("construction", [bn.paper, bn.compact])
 @pytest.mark.parametrize(("powers", "C"), [([1] * 8, 1.3), ([3, 2, 3], 1), ([2, 1, 1, 1, 1, 1, 1], 2)])
 def test_a_saved_monomial_of_eight_factors_meets_eps(construction, powers, C, tmp_path):
@@ -45,6 +46,7 @@ def test_a_saved_monomial_of_eight_factors_meets_eps(construction, powers, C, tm
     assert 0 < sampled <= found.upper <= 1e-6
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("lemma", "formula"),
     [("F.7", "1/x"), ("F.8", "x^-3"), ("F.10", "exp(-x^2/2)"), ("noise_scale", "sqrt(1 - exp(-2x))")],
@@ -109,6 +111,7 @@ def test_a_hopeless_proof_is_refused_by_its_forecast(monkeypatch):
         bn.certify(perceptron(20, 32, 32, 1), "0", [(-1, 1)] * 20)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("target", "box", "error", "message"),
     [

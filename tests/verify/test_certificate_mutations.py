@@ -22,6 +22,7 @@ def outcomes(names, seeds, work):
     return Counter(outcome for outcome, _ in results)
 
 
+@pytest.mark.thorough
 def test_each_network_keeps_a_true_certificate_when_a_weight_changes():
     counts = outcomes(mutations.CASES, [2, 3], QUICK_WORK)
     assert counts["useful"] >= 0.75 * counts.total()

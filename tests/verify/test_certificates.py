@@ -9,6 +9,7 @@ from bspline_nets.network.tracing import trace
 from bspline_nets.verify.prove import pieces
 
 
+@pytest.mark.thorough
 @settings(max_examples=200)
 @given(expressions(1, 1, weights=(0, 1, -1, 1, -1, 0.5, -2, 0.3)))
 def test_the_pieces_are_the_network(expression):

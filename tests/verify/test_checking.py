@@ -34,6 +34,7 @@ def test_a_size_past_the_lemma_fails():
     assert [check(bn.identity(1, L), stated, 50).status for L in (2, 3)] == ["pass", "fail"]
 
 
+@pytest.mark.thorough
 def test_every_claim_passes_by_default():
     result = command("verify", "--json", "--points", 8)
     rows = json.loads(result.stdout)
@@ -68,6 +69,7 @@ def test_what_cannot_be_measured_is_never_passed(arguments, note, monkeypatch):
     assert note in row["note"] and row["S"] > 0
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "lemma",
     [
@@ -90,6 +92,7 @@ def test_one_corrupt_weight_fails(tmp_path, lemma):
     assert result.exit_code == 1 and "fail" in result.stdout
 
 
+@pytest.mark.thorough
 def test_an_eps_past_float64_is_refused_only_for_the_compact_network():
     rows = json.loads(command("verify", "F.10", "--eps", 1e-17, "--A", 1, "--json").stdout)
     assert [row["status"] for row in rows] == ["counted only", "refused"] and "the smallest is" in rows[1][

@@ -122,6 +122,7 @@ GADGETS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", GADGETS)
 def test_every_cell_bounds_the_exact_value(name):
     # The form is the network less its value at a point, so that a small cell has a small bound with little room.

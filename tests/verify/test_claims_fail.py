@@ -69,6 +69,7 @@ NETWORKS = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("row", NETWORKS, ids=label)
 def test_a_changed_weight_fails(row):
     assert result_of(row, eps=EPS).status == "pass"
@@ -86,6 +87,7 @@ PROMISES = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("family", BOTH)
 @pytest.mark.parametrize("promise", PROMISES, ids=label)
 def test_a_broken_promise_fails_alone(promise, family):
@@ -118,6 +120,7 @@ halved = DENSITY_FAULTS["score halved"]
 p_doubled = DENSITY_FAULTS["p doubled"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("place", [in_the_density, in_the_reference, in_both])
 @pytest.mark.parametrize("fault", DENSITY_FAULTS)
 def test_a_wrong_density_or_score_fails_every_inequality(monkeypatch, fault, place):
@@ -138,6 +141,7 @@ SAMPLER_FAULTS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fault", SAMPLER_FAULTS)
 def test_a_wrong_sampler_fails_every_row_of_appendix_d(monkeypatch, fault):
     SAMPLER_FAULTS[fault](monkeypatch)
@@ -242,6 +246,7 @@ PAST_THE_BOUND = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("row", PAST_THE_BOUND, ids=label)
 def test_a_row_fails_by_its_own_bound(monkeypatch, row):
     PAST_THE_BOUND[row](monkeypatch)
@@ -268,6 +273,7 @@ OTHER_FAULTS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fault", OTHER_FAULTS)
 def test_another_fault_fails(monkeypatch, fault):
     lemma, breakage = OTHER_FAULTS[fault]

@@ -34,6 +34,7 @@ def test_diffused_bases_keep_to_their_orders_in_eps(lemma):
     assert not contradicted(lemma, values=[1e-2, 1e-4, 1e-6], l=0, k=0)
 
 
+@pytest.mark.thorough
 def test_the_scales_keep_to_the_proofs_orders_but_not_to_the_printed_B():
     for name in ("mean_scale", "noise_scale"):
         rows = count(name, values=[1e-2, 1e-4, 1e-8, 1e-16], kinds=["printed", "least"]).orders()
@@ -47,6 +48,7 @@ def test_a_product_outgrows_its_printed_S_in_d():
     assert contradicted("F.6", "d", [8, 64, 512], ["printed"], eps=0.1) == {("printed", "S")}
 
 
+@pytest.mark.thorough
 def test_the_compact_score_grows_slower_than_N():
     rows = count("score", "N", [64, 1024], ["compact"], density="bimodal", t_min=1e-6).orders()
     (S,) = (row for row in rows if row["count"] == "S")
@@ -108,6 +110,7 @@ def test_the_plot_has_the_stated_and_the_true_order():
     assert true[1] / true[0] == pytest.approx(4 * math.log(math.log(1e8)) / math.log(math.log(100)))
 
 
+@pytest.mark.thorough
 def test_a_refused_network_is_a_note():
     least, compact = count("F.7", values=[1e-12], kinds=["least", "compact"]).sizes()
     assert least["S"] > 0 and compact["S"] is None and "the smallest is" in compact["note"]
@@ -125,6 +128,7 @@ AWKWARD = [
 ]
 
 
+@pytest.mark.thorough
 def test_formats_agree_and_keep_the_formula_as_text(tmp_path):
     rows = json.loads(command("count", "score", *AWKWARD, "--json").stdout)
     assert command("count", "score", *AWKWARD, "--out", tmp_path / "a.csv").exit_code == 0
@@ -144,6 +148,7 @@ def test_latex_has_captions_and_mathematics():
     assert "textasciicircum" not in tex
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_whatever_the_text_and_keeps_to_the_page(tmp_path):
     awkward = count("mean_scale", values=[0.1, 1e-30], kinds=["least", "compact"])
@@ -169,6 +174,7 @@ def test_latex_compiles_whatever_the_text_and_keeps_to_the_page(tmp_path):
     assert b"Overfull" not in log and b"too large" not in log
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -70,6 +70,7 @@ def remainders_that_hold(target, truth, lo, hi, order):
     return patch.remainders
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in DENSITIES]
 )

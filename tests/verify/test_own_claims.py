@@ -85,6 +85,7 @@ def test_a_bad_field_is_refused_with_its_place(change, message):
     assert not REGISTERED
 
 
+@pytest.mark.thorough
 def test_the_commands_take_a_file_of_claims():
     def rows(*arguments):
         result = command(*arguments, f"--claims={EXAMPLE}", "--json")

@@ -156,6 +156,7 @@ def test_literal_gadgets_have_a_small_bound_as_graphs_and_as_layers(lemma):
         assert bound[0] < literal.about.parameters["eps"] / 8
 
 
+@pytest.mark.thorough
 def test_a_late_time_does_not_pay_for_the_slope_at_the_first():
     net = bn.compact.score(bn.SplineDensity([1], 0), 1e-2, 1e-6, 10)
     box = np.array([(-10.0, 10), (1, 10)])

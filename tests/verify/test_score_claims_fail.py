@@ -38,6 +38,7 @@ def statuses(lemma, construction, factor, points, **parameters):
     ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("lemma", "construction", "factor", "parameters"),
     [
@@ -56,6 +57,7 @@ def test_a_network_that_is_a_little_too_large_fails(lemma, construction, factor,
     assert statuses(lemma, construction, factor, 16, **parameters) == [["pass"], ["fail"]]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("construction", "factor", "parameters"),
     [("paper", 3, TINY | {"t_min": 0.01, "t_max": 0.02}), ("compact", 1.05, SMALL_COMPACT)],
@@ -64,6 +66,7 @@ def test_a_scaled_score_fails_both_rows_of_theorem_3_1(construction, factor, par
     assert statuses("3.1", construction, factor, 48, **parameters) == [["pass"] * 2, ["fail"] * 2]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("construction", "factor", "parameters"),
     [("paper", 1.05, TINY | {"t_min": 0.4, "t_max": 0.6}), ("compact", 1.007, SMALL_COMPACT)],
@@ -79,6 +82,7 @@ def verdicts(*lemmas, **parameters):
     return [(row.status, row.evidence) for row in bn.verify.run(*lemmas, **parameters)]
 
 
+@pytest.mark.thorough
 def test_f11_fails_with_a_quarter_of_the_terms(monkeypatch):
     assert verdicts("F.11", N=128) == [("pass", "measured")]
     decompose = Decomposer.__call__
@@ -86,12 +90,14 @@ def test_f11_fails_with_a_quarter_of_the_terms(monkeypatch):
     assert verdicts("F.11", N=128) == [("fail", "measured")]
 
 
+@pytest.mark.thorough
 def test_b4_fails_in_the_shell_if_that_is_not_fitted_on_its_own(monkeypatch):
     start = Decomposer.__init__
     monkeypatch.setattr(Decomposer, "__init__", lambda self, survey, degree, *_: start(self, survey, degree))
     assert [status for status, _ in verdicts("B.4")] == ["pass", "fail"]
 
 
+@pytest.mark.thorough
 def test_b4_fails_on_the_cube_if_the_inner_cube_is_a_little_off(monkeypatch):
     measured = Decomposer._measured
 
@@ -140,6 +146,7 @@ def cheap_wiring(monkeypatch):
     monkeypatch.setattr(theorem_3_1, "phi_quotient", cheaply)
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("cheap_wiring")
 def test_a_deconvolution_fails_the_printed_rows_that_the_quasi_interpolant_passes(monkeypatch):
     def rows():
@@ -157,6 +164,7 @@ def test_a_deconvolution_fails_the_printed_rows_that_the_quasi_interpolant_passe
     assert expansion.status == score.status == "fail" and score.error > 1
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("cheap_wiring")
 def test_the_printed_score_fails_with_a_floor_that_is_too_high(monkeypatch):
     def rows():
@@ -174,6 +182,7 @@ def test_the_printed_score_fails_with_a_floor_that_is_too_high(monkeypatch):
     assert [status for status, _ in rows()] == ["fail", "fail", "pass", "fail", "fail"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("lemma", ["B.2", "B.3"])
 def test_a_printed_diffused_term_fails_with_half_of_its_cutoff(monkeypatch, lemma):
     def first_row():

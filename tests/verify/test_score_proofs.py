@@ -55,6 +55,7 @@ def assert_encloses(found, network, density, times=12, nodes=20_001):
     assert max(errors) <= found.upper * (1 + QUADRATURE)
 
 
+@pytest.mark.thorough
 def test_a_loaded_network_is_enclosed_to_a_tenth(tmp_path):
     small_network().save(tmp_path / "net.npz")
     network = bn.load(tmp_path / "net.npz")
