@@ -15,7 +15,7 @@ The kernel reads the program from one array of integers, the *plan*::
            the tape's output slots; the wires read (inputs, calls); the wires written (outputs, calls)
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -46,6 +46,15 @@ _COMPILED_LENGTHS = range(100, 4000)
 _MOST_COMPILED_SLOTS = 32
 
 
+class _Packed(NamedTuple):
+    """The plan, all tapes' ``code`` and ``high`` end to end, and the address of each tape that is compiled, or 0."""
+
+    plan: np.ndarray
+    code: np.ndarray
+    high: np.ndarray
+    addresses: np.ndarray
+
+
 class FloatMachine:
     """A program packed into flat arrays for the kernel.
 
@@ -61,32 +70,30 @@ class FloatMachine:
 
     def __init__(self, program: Program, arithmetic: FloatFormat) -> None:
         tapes = program.tapes
-        self._plan = _pack_plan(program)
         # The empty arrays serve a program without tapes, such as the identity.
-        self._code = np.concatenate([np.empty(0, np.int32), *(tape.code for tape in tapes)]).view(np.uint32)
-        self._high = np.concatenate([np.empty(0), *map(_high_parts, tapes)])
+        code = np.concatenate([np.empty(0, np.int32), *(tape.code for tape in tapes)]).view(np.uint32)
+        high = np.concatenate([np.empty(0), *map(_high_parts, tapes)])
         self._low = None
+        self._kernel = _run_float64
         self.cost = program.multiply_adds()
         self.batch = len(WIDE)
         self.memory = WIDE_BYTES * (program.n_wires + program.most_slots())
-        self._kernel = _run_float64
+        if arithmetic == "float32":
+            high = high.astype(np.float32)
+            self._kernel = _run_float32
+            self.batch = len(WIDE_FLOAT32)
+        if arithmetic == "double-double":
+            low_parts = [tape.neurons.weights.low()[tape.weight] for tape in tapes]
+            self._low = np.concatenate([np.empty(0), *low_parts])
+            self._kernel = _run_double_double
+            self.cost *= _DOUBLE_DOUBLE_COST
+            self.batch = len(MEDIUM)
+        self._packed = _Packed(_pack_plan(program), code, high, addresses=np.zeros(len(tapes), np.int64))
 
         self._tapes = tapes
         self._points_so_far = 0
-        self._addresses = np.zeros(len(tapes), np.int64)  # A tape that is not compiled has the address 0.
-        self._compiled: list[CompiledTape] = []
         self._to_compile = _points_before_compiling(program) if arithmetic == "float64" else {}
-
-        if arithmetic == "float32":
-            self._kernel = _run_float32
-            self._high = self._high.astype(np.float32)
-            self.batch = len(WIDE_FLOAT32)
-        if arithmetic == "double-double":
-            self._kernel = _run_double_double
-            low_parts = [tape.neurons.weights.low()[tape.weight] for tape in tapes]
-            self._low = np.concatenate([np.empty(0), *low_parts])
-            self.cost *= _DOUBLE_DOUBLE_COST
-            self.batch = len(MEDIUM)
+        self._compiled: list[CompiledTape] = []
 
     def expect(self, points: int) -> None:
         """Count points that are about to run, and compile the tapes for which that now pays."""
@@ -97,11 +104,11 @@ class FloatMachine:
                 tape = self._tapes[number]
                 compiled = CompiledTape(tape, _high_parts(tape))
                 self._compiled.append(compiled)
-                self._addresses[number] = compiled.address
+                self._packed.addresses[number] = compiled.address
 
     def run(self, x: np.ndarray, y: np.ndarray) -> None:
         """Fill ``y`` (n, outputs) with the results at the points ``x`` (n, inputs)."""
-        self._kernel(self._plan, self._addresses, self._code, self._high, self._low, x, y)
+        self._kernel(self._packed, self._low, x, y)
 
 
 def _points_before_compiling(program: Program) -> dict[int, float]:
@@ -138,60 +145,29 @@ def _pack_plan(program: Program) -> np.ndarray:
 
 
 @kernel(nogil=True)
-def _run_float32(
-    plan: np.ndarray,
-    addresses: np.ndarray,
-    code: np.ndarray,
-    high: np.ndarray,
-    low: None,
-    x: np.ndarray,
-    y: np.ndarray,
-) -> None:
-    _run_batches(plan, addresses, code, high, low, x, y, 1, WIDE_FLOAT32)
+def _run_float32(packed: _Packed, low: None, x: np.ndarray, y: np.ndarray) -> None:
+    _run_batches(packed, low, x, y, 1, WIDE_FLOAT32)
 
 
 @kernel(nogil=True)
-def _run_float64(
-    plan: np.ndarray,
-    addresses: np.ndarray,
-    code: np.ndarray,
-    high: np.ndarray,
-    low: None,
-    x: np.ndarray,
-    y: np.ndarray,
-) -> None:
-    _run_batches(plan, addresses, code, high, low, x, y, 1, WIDE)
+def _run_float64(packed: _Packed, low: None, x: np.ndarray, y: np.ndarray) -> None:
+    _run_batches(packed, low, x, y, 1, WIDE)
 
 
 @kernel(nogil=True)
-def _run_double_double(
-    plan: np.ndarray,
-    addresses: np.ndarray,
-    code: np.ndarray,
-    high: np.ndarray,
-    low: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-) -> None:
-    _run_batches(plan, addresses, code, high, low, x, y, 2, MEDIUM)
+def _run_double_double(packed: _Packed, low: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
+    _run_batches(packed, low, x, y, 2, MEDIUM)
 
 
 @njit(inline="always")
 def _run_batches(
-    plan: np.ndarray,
-    addresses: np.ndarray,
-    code: np.ndarray,
-    high: np.ndarray,
-    low: np.ndarray | None,
-    x: np.ndarray,
-    y: np.ndarray,
-    planes: int,
-    width: Any,
+    packed: _Packed, low: np.ndarray | None, x: np.ndarray, y: np.ndarray, planes: int, width: Any
 ) -> None:
     """Put each batch on the input wires, run every step tile by tile, and read the output wires."""
+    plan = packed.plan
     lanes = len(width)
-    wires = aligned_empty(plan[_N_WIRES] * planes * min(lanes, len(x)), high.dtype)
-    slots = aligned_empty(plan[_N_SLOTS] * planes * lanes, high.dtype)
+    wires = aligned_empty(plan[_N_WIRES] * planes * min(lanes, len(x)), packed.high.dtype)
+    slots = aligned_empty(plan[_N_SLOTS] * planes * lanes, packed.high.dtype)
     for first in range(0, len(x), lanes):
         points = min(lanes, len(x) - first)
         for i in range(x.shape[1]):
@@ -207,38 +183,10 @@ def _run_batches(
             while pairs_left:
                 if pairs_left > _MOST_NARROW_PAIRS:
                     count = min(pairs_left, lanes)
-                    _run_tile(
-                        plan,
-                        step,
-                        addresses,
-                        code,
-                        high,
-                        low,
-                        wires,
-                        slots,
-                        points,
-                        call,
-                        point,
-                        count,
-                        width,
-                    )
+                    _run_tile(packed, low, step, wires, slots, points, call, point, count, width)
                 else:
                     count = min(pairs_left, len(NARROW))
-                    _run_tile(
-                        plan,
-                        step,
-                        addresses,
-                        code,
-                        high,
-                        low,
-                        wires,
-                        slots,
-                        points,
-                        call,
-                        point,
-                        count,
-                        NARROW,
-                    )
+                    _run_tile(packed, low, step, wires, slots, points, call, point, count, NARROW)
                 pairs_left -= count
                 point += count
                 while point >= points:
@@ -254,12 +202,9 @@ def _run_batches(
 
 @inlined
 def _run_tile(
-    plan: np.ndarray,
-    step: int,
-    addresses: np.ndarray,
-    code: np.ndarray,
-    high: np.ndarray,
+    packed: _Packed,
     low: np.ndarray | None,
+    step: int,
     wires: np.ndarray,
     slots: np.ndarray,
     points: int,
@@ -269,6 +214,7 @@ def _run_tile(
     width: Any,
 ) -> None:
     """Run the step at ``plan[step]`` on ``count`` pairs of a call and a point, from the given pair on."""
+    plan, code, high, addresses = packed
     lanes = len(width)
     planes = 1 if low is None else 2
     n_calls = plan[step + _N_CALLS]

@@ -45,8 +45,8 @@ _BYTES_PER_VALUE = 64  # an allowance for eight float64 copies of each node's co
 # Where m falls to 0 at a last time, all of these noises lie between two points of a geometric grid of times.
 _LATE_LOG_TAUS = 0.0, 1.0, 2.0, 4.0
 
-# Each call of a literal network takes a fifth of a second before its first point. So several times go in one call, up
-# to this many points.
+# Each call of a literal network passes over thousands of steps, however few its points. So several times go in one
+# call, up to this many points.
 _POINTS_AT_ONCE = 256
 
 _TIME_NODES = 5  # Gauss nodes on each panel of time; each costs a whole measurement

@@ -18,7 +18,7 @@ def before_and_after_compiling(net, x):
     before, after = np.empty((2, len(x), net.n_outputs))
     machine.run(x, before)
     machine.expect(floats._RUNS_BEFORE_COMPILING)
-    assert machine._addresses.all()
+    assert machine._packed.addresses.all()
     machine.run(x, after)
     return before, after
 
@@ -41,6 +41,6 @@ def test_a_tape_is_compiled_only_after_many_runs():
     net = bn.paper.product(2, 1, 1e-6)
     machine = net._evaluator._machine("float64")
     net(np.zeros((10**5, 2)))
-    assert not machine._addresses.any()
+    assert not machine._packed.addresses.any()
     machine.expect(floats._RUNS_BEFORE_COMPILING - 10**5)
-    assert machine._addresses.any()
+    assert machine._packed.addresses.any()
