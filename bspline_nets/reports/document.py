@@ -17,8 +17,9 @@ Phrase = Any
 
 # A column of whole numbers is exact below this, which keeps it narrow enough for a page.
 _IN_FULL_BELOW = 10**13
-# Any other column has two decimals if its largest number is in this range, and otherwise three digits and an exponent.
-_PLAIN_RANGE = (0.1, 1000)
+# Any other column has two decimals if those give each number three digits or all that it has, and if all are below
+# this. Otherwise it has three digits and an exponent.
+_PLAIN_BELOW = 1000
 
 
 class Code(str):
@@ -33,11 +34,13 @@ class Column(NamedTuple):
     """How a reader sees one key of a table's rows.
 
     A column that has a ``width``, relative to the other widths, wraps. One without ``decimals`` chooses its format.
+    One that ``is_given`` holds a user's own values, which keep their digits.
     """
 
     header: Phrase
     width: float | None = None
     decimals: int | None = None
+    is_given: bool = False
 
 
 class Layout(NamedTuple):
@@ -72,8 +75,7 @@ def readable_tables(document: Document) -> Iterator[ReadableTable]:
         every_key = {key: Column(key.replace("_", " ")) for row in rows for key in row}
         layout = document.layouts.get(name, Layout(name.capitalize(), "", every_key))
         cells = {
-            key: _rounded([row.get(key) for row in rows], column.decimals)
-            for key, column in layout.columns.items()
+            key: _rounded([row.get(key) for row in rows], column) for key, column in layout.columns.items()
         }
         keys = [key for key, column in cells.items() if any(cell != "" for cell in column)]
         if keys:
@@ -99,12 +101,16 @@ def _is_number(cell: Any) -> bool:
     return isinstance(cell, int | float) and not isinstance(cell, bool)
 
 
-def _rounded(column: Sequence[Any], decimals: int | None) -> list[Phrase]:
+def _rounded(cells: Sequence[Any], column: Column) -> list[Phrase]:
     """Write all the numbers of one column in one format."""
-    numbers = [cell for cell in column if _is_number(cell) and abs(cell) < math.inf]
-    write = _format_for(numbers) if decimals is None else f"{{:z.{decimals}f}}".format
+    numbers = [cell for cell in cells if _is_number(cell) and abs(cell) < math.inf]
+    write = _format_for(numbers) if column.decimals is None else f"{{:z.{column.decimals}f}}".format
+    if column.is_given and (
+        write is _scientific or any(float(write(number)) != number for number in numbers)
+    ):
+        write = _in_full
     phrases = []
-    for cell in column:
+    for cell in cells:
         if cell is None or isinstance(cell, bool):
             phrases.append("yes" if cell else "")
         elif _is_number(cell):
@@ -123,8 +129,12 @@ def _format_for(numbers: Sequence[float]) -> Callable[[float], str]:
         text.startswith("1.00e") for text in in_exponent_form
     ):  # These are powers of ten, as eps often is.
         return lambda number: _scientific(number).replace("1.00e", "1e")
-    lo, hi = _PLAIN_RANGE
-    return "{:z.2f}".format if lo <= largest < hi else _scientific
+    keep_their_digits = all(abs(number) >= 1 or round(number, 2) == number for number in numbers)
+    return "{:z.2f}".format if keep_their_digits and largest < _PLAIN_BELOW else _scientific
+
+
+def _in_full(number: float) -> str:
+    return f"{number:.12g}".replace("e-0", "e-").replace("e+", "e")  # Twelve digits hide float64's rounding.
 
 
 def _scientific(number: float) -> str:

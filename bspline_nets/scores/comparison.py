@@ -48,7 +48,8 @@ class Law(NamedTuple):
             return cls(given.density, unless_identity(given.frame), judge)
         raise ValueError(
             f"density is a {type(given).__name__}, but this needs a Density or a fitted Model; "
-            "make one with toy, SplineDensity.from_function or fit"
+            "make one with bn.toy, bn.SplineDensity.from_function or bn.fit. To test a network's draws, "
+            "give its density to bn.sample_errors or bn.sampler_errors"
         )
 
     def to_data(self, z: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def layouts(sweep: str | None, samples: int | None, notes: Iterable[str]) -> dic
     swept = _symbol(sweep or "")
     sizes = {
         "kind": _CONSTRUCTION,
-        **({sweep: Column(swept)} if sweep else {}),
+        **({sweep: Column(swept, is_given=True)} if sweep else {}),
         "L": Column(_L),
         "W": Column(_W),
         "S": Column(_S),
@@ -67,7 +67,7 @@ def layouts(sweep: str | None, samples: int | None, notes: Iterable[str]) -> dic
             {
                 "kind": _CONSTRUCTION,
                 "_equation": Column("formula", 0.62),
-                "ratio": Column("over the count", 0.1),
+                "ratio": Column("over the count", 0.1, decimals=2),
             },
         ),
         "symbols": Layout(
@@ -84,7 +84,7 @@ def layouts(sweep: str | None, samples: int | None, notes: Iterable[str]) -> dic
         "comparison": Layout(
             "Stated and true growth",
             (
-                "The true growth, where it has been derived, is that with the printed constants. Here ",
+                "Each is shown where it is known. The true growth is that with the printed constants. Here ",
                 _MEANING_OF_E,
                 ".",
             ),
